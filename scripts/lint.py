@@ -1,0 +1,73 @@
+"""Runs every formatter, linter and type checker. `./dev lint` calls this after building."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+
+
+def sources(*patterns: str) -> list[str]:
+    command = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "--", *patterns]
+    names = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+    return [name for name in names if (ROOT / name).exists()]
+
+
+def passes(*command: str) -> bool:
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(result.stdout + result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def tidy_unit(unit: dict[str, str]) -> bool:
+    """Skips a unit whose object has not been rebuilt since it last passed."""
+    compiled = BUILD / unit["output"]
+    stamp = compiled.with_suffix(".tidy")
+    changed = max(compiled.stat().st_mtime, (ROOT / ".clang-tidy").stat().st_mtime)
+    if stamp.exists() and stamp.stat().st_mtime > changed:
+        return True
+    # GCC searches its own environment without being told, so CMake leaves that folder out.
+    include = f"--extra-arg=-isystem{sys.prefix}/include"
+    if not passes("clang-tidy", "--quiet", include, "-p", str(BUILD), unit["file"]):
+        return False
+    stamp.touch()
+    return True
+
+
+def tidy(folders: list[str]) -> bool:
+    ours = {str(ROOT / name) for name in sources(*folders)}
+    units = json.loads((BUILD / "compile_commands.json").read_text())
+    built = [unit for unit in units if unit["file"] in ours and (BUILD / unit["output"]).exists()]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return all(list(pool.map(tidy_unit, built)))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--fix", action="store_true", help="apply the formatters' changes")
+    parser.add_argument("folders", nargs="*", help="run clang-tidy on these folders only")
+    options = parser.parse_args()
+
+    format_mode = ["-i"] if options.fix else ["--dry-run", "--Werror"]
+    typed = [name for name in sources("*.py") if not name.startswith("tests/")]
+    results = {
+        "clang-format": passes("clang-format", *format_mode, *sources("*.[ch]", "*.[ch]pp")),
+        "ruff format": passes("ruff", "format", *([] if options.fix else ["--check"])),
+        "ruff": passes("ruff", "check", *(["--fix"] if options.fix else [])),
+        "mypy": passes("mypy", *typed),
+        "verilator": passes("ninja", "-C", str(BUILD), "lint_rtl"),
+        "clang-tidy": tidy(options.folders),
+    }
+    for tool, passed in results.items():
+        print(f"{tool}: {'ok' if passed else 'FAILED'}")
+    return 0 if all(results.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,127 @@
+#include "base/files.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+
+#include "base/error.hpp"
+
+namespace voxsmith {
+namespace {
+
+namespace fs = std::filesystem;
+
+InputError cannot_write(const Path& path, const std::string& reason) {
+  return {path.string(), "cannot be written: " + reason,
+          "Choose a place that is writable and has room"};
+}
+
+Path hidden_sibling(const Path& path) {
+  static std::atomic<int> serial{0};
+  return path.parent_path() /
+         fmt::format(".{}-{}.{}", getpid(), serial++, path.filename().string());
+}
+
+}  // namespace
+
+void require_file(const Path& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (!fs::exists(status)) {
+    throw InputError(path.string(), "no such file", "Check the path");
+  }
+  if (!fs::is_regular_file(status)) {
+    throw InputError(path.string(), "not a regular file", "Give the path of a file");
+  }
+  if (fs::file_size(path, error) == 0) {
+    throw InputError(path.string(), "the file is empty", "Save or copy it again");
+  }
+}
+
+std::string read_file(const Path& path, uintmax_t most_bytes) {
+  require_file(path);
+  const uintmax_t size = fs::file_size(path);
+  if (size > most_bytes) {
+    throw InputError(path.string(),
+                     fmt::format("its {} bytes are more than the limit of {}", size, most_bytes),
+                     "Check that this is the right file");
+  }
+  std::string bytes(size, '\0');
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream.read(bytes.data(), static_cast<std::streamsize>(size))) {
+    throw InputError(path.string(), fmt::format("cannot be read: {}", std::strerror(errno)),
+                     "Check its permissions");
+  }
+  return bytes;
+}
+
+void write_file(const Path& path, std::string_view bytes) {
+  StagedOutput output(path);
+  std::ofstream stream(output.path(), std::ios::binary);
+  stream.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  stream.close();
+  if (!stream) {
+    throw cannot_write(path, std::strerror(errno));
+  }
+  output.commit();
+}
+
+StagedOutput::StagedOutput(const Path& destination) {
+  std::error_code error;
+  destination_ = fs::weakly_canonical(fs::absolute(destination, error), error);
+  if (!destination_.has_filename()) {
+    destination_ = destination_.parent_path();
+  }
+  if (!error) {
+    fs::create_directories(destination_.parent_path(), error);
+  }
+  if (error) {
+    throw cannot_write(destination, error.message());
+  }
+  // Renaming over a device such as /dev/null would destroy it.
+  if (fs::is_other(destination_, error)) {
+    throw cannot_write(destination, "it is neither a file nor a folder");
+  }
+  staged_ = hidden_sibling(destination_);
+}
+
+StagedOutput::~StagedOutput() {
+  std::error_code ignored;
+  fs::remove_all(staged_, ignored);
+}
+
+void StagedOutput::commit() {
+  std::error_code error;
+  const Path previous = hidden_sibling(destination_);
+  const bool replaces_folder = fs::is_directory(staged_) && fs::is_directory(destination_);
+  if (replaces_folder) {
+    fs::rename(destination_, previous, error);
+  }
+  if (!error) {
+    fs::rename(staged_, destination_, error);
+  }
+  std::error_code ignored;
+  if (error) {
+    fs::rename(previous, destination_, ignored);
+    throw cannot_write(destination_, error.message());
+  }
+  fs::remove_all(previous, ignored);
+}
+
+Path cache_folder() {
+  if (const char* chosen = std::getenv("VOXSMITH_CACHE")) {
+    return chosen;
+  }
+  if (const char* shared = std::getenv("XDG_CACHE_HOME")) {
+    return Path(shared) / "voxsmith";
+  }
+  const char* home = std::getenv("HOME");
+  return (home != nullptr ? Path(home) / ".cache" : fs::temp_directory_path()) / "voxsmith";
+}
+
+}  // namespace voxsmith

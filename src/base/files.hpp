@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace voxsmith {
+
+using Path = std::filesystem::path;
+
+/// Throws InputError unless `path` is a regular file that is not empty.
+void require_file(const Path& path);
+
+/// Throws InputError if the file is missing, empty, unreadable or larger than `most_bytes`.
+std::string read_file(const Path& path, uintmax_t most_bytes);
+
+/// Replaces the file atomically, creating its folder if need be.
+void write_file(const Path& path, std::string_view bytes);
+
+/// A hidden file or folder beside `destination` that takes its place on commit(), and is removed
+/// otherwise, so that a failed command leaves nothing half-written.
+class StagedOutput {
+ public:
+  explicit StagedOutput(const Path& destination);
+  ~StagedOutput();
+  StagedOutput(const StagedOutput&) = delete;
+  StagedOutput& operator=(const StagedOutput&) = delete;
+
+  /// Where to write. Nothing exists there yet.
+  const Path& path() const { return staged_; }
+
+  /// A staged folder replaces a folder whole: the caller decides whether that one may go.
+  void commit();
+
+ private:
+  Path destination_;
+  Path staged_;
+};
+
+/// Where built simulators are kept: VOXSMITH_CACHE, or "voxsmith" in the user's cache folder.
+Path cache_folder();
+
+}  // namespace voxsmith

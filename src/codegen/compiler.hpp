@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "program/program.hpp"
+#include "quant/quantized_graph.hpp"
+#include "target/board.hpp"
+
+namespace voxsmith {
+
+enum class ScheduleStyle : uint8_t {
+  kSerial,   ///< Layer by layer, one instruction at a time, one beat at a time.
+  kBursts,   ///< The same, with bursts.
+  kOverlap,  ///< Transfers run beside compute, but weights are fetched for every inference.
+  kFastest,  ///< The same, and weights stay on chip when they fit.
+};
+
+/// What the scheduler chose for one of Program::layers.
+struct LayerSchedule {
+  int64_t stage = 0;  ///< Layers of one stage are fused: they work on a tile at a time.
+  int64_t tiles = 0;
+  bool output_on_chip = false;  ///< The output never goes to DDR.
+  int64_t weight_entries = 0;
+  int64_t least_ddr_bytes = 0;  ///< If each of its transfers touched every byte once.
+};
+
+struct Compilation {
+  Program program;  ///< Its layers are the graph's nodes, index for index.
+  std::vector<LayerSchedule> layers;
+  double estimated_cycles = 0;  ///< By the scheduler's coarse model, for the steady state.
+};
+
+/// Throws InputError, naming the node, if the graph cannot run on the board.
+Compilation compile_program(const QuantizedGraph& graph, const Board& board,
+                            ScheduleStyle style = ScheduleStyle::kFastest);
+
+}  // namespace voxsmith

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/shape.hpp"
+
+/// The float graph: a few operators on channel-first 3D maps of one sample. The importer brings
+/// every spelling of them to this form.
+namespace voxsmith {
+
+using TensorId = int32_t;
+
+/// Output position o reads input o * stride - pad_begin + tap * dilation.
+struct Window {
+  Dims kernel{1, 1, 1};
+  Dims stride{1, 1, 1};
+  Dims dilation{1, 1, 1};
+  Dims pad_begin{};
+  Dims pad_end{};
+
+  bool operator==(const Window&) const = default;
+};
+
+/// Everything about a convolution but its numbers. A dense layer is a convolution whose kernel
+/// covers its whole input, so that its blocks are formed in the engine's own order.
+struct ConvGeometry {
+  Window window;
+  int64_t groups = 1;
+  /// Input position i adds to output i * stride - pad_begin + tap * dilation. The output tensor's
+  /// shape settles any output padding.
+  bool transposed = false;
+
+  bool operator==(const ConvGeometry&) const = default;
+};
+
+struct Conv {
+  ConvGeometry geometry;
+  /// [output][input within its group][kd][kh][kw], for transposed convolutions too.
+  std::vector<float> weights;
+  std::vector<float> bias;  ///< One for each output channel.
+};
+
+/// x * scale + shift, with one value of each for every channel.
+struct Affine {
+  std::vector<float> scale;
+  std::vector<float> shift;
+};
+
+/// Relu is a clip to [0, infinity).
+struct Clip {
+  float min = 0;
+  float max = std::numeric_limits<float>::infinity();
+};
+
+/// LeakyRelu and PRelu, with a slope for every channel.
+struct Leaky {
+  std::vector<float> slopes;
+};
+
+/// An activation that the engine looks up in a table. alpha and beta are ONNX's.
+struct Curve {
+  enum Kind : uint8_t { kSigmoid, kSwish, kHardSigmoid, kHardSwish, kElu, kTanh, kGelu };
+  Kind kind = kSigmoid;
+  float alpha = 1;
+  float beta = 0;
+
+  float operator()(float x) const;
+};
+
+/// Two inputs. The second may have 1 in place of any of the first's four sizes.
+struct Add {};
+struct Multiply {};
+
+/// The output tensor's shape settles ceil_mode. Padding never wins a maximum.
+struct MaxPool {
+  Window window;
+};
+
+/// Global and partial means too. The divisor counts the taps inside the input, or with
+/// `count_padding` those inside the padded input.
+struct AveragePool {
+  Window window;
+  bool count_padding = false;
+};
+
+/// Constant padding of the spatial axes. Negative amounts crop.
+struct Pad {
+  Dims begin{};
+  Dims end{};
+  float value = 0;
+};
+
+/// Along the channels, of any number of inputs.
+struct Concat {};
+
+/// Resamples one spatial axis: nearest and linear Resize, and edge or reflect padding.
+struct Resample {
+  /// x[source] * (1 - fraction) + x[source + 1] * fraction. A zero fraction reads one value only.
+  struct Tap {
+    int64_t source = 0;
+    float fraction = 0;
+
+    bool operator==(const Tap&) const = default;
+  };
+  int axis = 0;           ///< 0 to 2.
+  std::vector<Tap> taps;  ///< One for each output index.
+};
+
+/// Group norm with the statistics of the sample at hand. Instance norm has a group per channel.
+struct Normalize {
+  int64_t groups = 1;
+  float epsilon = 1e-5F;
+  std::vector<float> scale;  ///< One for each channel, like `shift`.
+  std::vector<float> shift;
+};
+
+/// Over the channels, and only as the producer of a graph output that nothing else reads.
+struct Softmax {};
+
+using Operator = std::variant<Conv, Affine, Clip, Leaky, Curve, Add, Multiply, MaxPool, AveragePool,
+                              Pad, Concat, Resample, Normalize, Softmax>;
+
+struct Node {
+  std::string name;  ///< Unique. It is the user's text: escape it wherever it is printed.
+  Operator op;
+  std::vector<TensorId> inputs;
+  TensorId output = 0;
+};
+
+/// A model input or output, and how the user lays it out.
+struct Port {
+  std::string name;
+  TensorId tensor = 0;
+  /// One sample as the user stores it, without the batch axis.
+  std::vector<int64_t> dims;
+  /// The user's element for channel c at (d, h, w) is at (c, d, h, w) . strides.
+  std::array<int64_t, 4> strides{};
+
+  bool operator==(const Port&) const = default;
+};
+
+struct Graph {
+  std::vector<Shape> tensors;  ///< Indexed by TensorId.
+  std::vector<Node> nodes;     ///< Producers come before their readers.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+/// Throws std::logic_error if shapes, sizes or the order of nodes are inconsistent.
+void verify(const Graph& graph);
+
+/// For each tensor, the indices of the nodes that read it, once for each use.
+std::vector<std::vector<int>> readers(const Graph& graph);
+
+/// Between the user's layout and the graph's.
+FloatMap from_port_layout(const Port& port, const Shape& shape, const std::vector<float>& values);
+std::vector<float> to_port_layout(const Port& port, const FloatMap& map);
+
+}  // namespace voxsmith

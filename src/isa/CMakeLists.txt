@@ -1,0 +1,1 @@
+voxsmith_component(isa PUBLIC voxsmith_base)

@@ -1,0 +1,40 @@
+#include <gtest/gtest.h>
+
+#include <atomic>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/parallel.hpp"
+
+namespace voxsmith {
+namespace {
+
+TEST(Parallel, RunsEveryIndexOnceEvenWhenNested) {
+  std::atomic<int64_t> total = 0;
+  parallel_for(50, [&](int64_t outer) {
+    parallel_for(20, [&](int64_t inner) { total += outer * 20 + inner; });
+  });
+  EXPECT_EQ(total, 999 * 1000 / 2);
+}
+
+TEST(Parallel, PassesOnExceptions) {
+  EXPECT_THROW(parallel_for(8, [](int64_t) { throw CheckFailure("no"); }), CheckFailure);
+}
+
+TEST(Files, StagedOutputLeavesNothingUnlessCommitted) {
+  const Path folder = Path(testing::TempDir()) / ("staged-" + std::to_string(getpid()));
+  write_file(folder / "out/old", "old");
+  write_file(StagedOutput(folder / "out").path() / "abandoned", "abandoned");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder), {}), 1);
+
+  StagedOutput output(folder / "out/");
+  write_file(output.path() / "new", "new");
+  output.commit();
+  EXPECT_EQ(read_file(folder / "out/new", 3), "new");
+  EXPECT_THROW(read_file(folder / "out/new", 2), InputError);
+  EXPECT_THROW(read_file(folder / "out/old", 3), InputError);
+  std::filesystem::remove_all(folder);
+}
+
+}  // namespace
+}  // namespace voxsmith
