@@ -1,0 +1,1 @@
+voxsmith_component(data PUBLIC voxsmith_base)

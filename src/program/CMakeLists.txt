@@ -1,0 +1,1 @@
+voxsmith_component(program PUBLIC voxsmith_base voxsmith_isa voxsmith_data)
