@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -42,6 +44,7 @@ struct Conv {
   /// [output][input within its group][kd][kh][kw], for transposed convolutions too.
   std::vector<float> weights;
   std::vector<float> bias;  ///< One for each output channel.
+  bool dense = false;       ///< The model wrote it as a matrix product, and so does the exporter.
 };
 
 /// x * scale + shift, with one value of each for every channel.
@@ -61,7 +64,8 @@ struct Leaky {
   std::vector<float> slopes;
 };
 
-/// An activation that the engine looks up in a table. alpha and beta are ONNX's.
+/// An activation that the engine looks up in a table. alpha and beta are ONNX's: kHardSigmoid uses
+/// both, kElu uses alpha, and the others use neither. kGelu is the exact form, with erf.
 struct Curve {
   enum Kind : uint8_t { kSigmoid, kSwish, kHardSigmoid, kHardSwish, kElu, kTanh, kGelu };
   Kind kind = kSigmoid;
@@ -108,6 +112,7 @@ struct Resample {
   };
   int axis = 0;           ///< 0 to 2.
   std::vector<Tap> taps;  ///< One for each output index.
+  float scale = 0;        ///< The factor that the model gave, if any. Only the exporter reads it.
 };
 
 /// Group norm with the statistics of the sample at hand. Instance norm has a group per channel.
@@ -131,6 +136,17 @@ struct Node {
   TensorId output = 0;
 };
 
+/// What the model's file declares about a port beyond one sample's size. Only the exporter needs
+/// it.
+struct PortDeclaration {
+  int32_t element_type = 1;  ///< ONNX's number for it; 1 is float32.
+  bool has_batch_axis = true;
+  int64_t batch_size = 0;  ///< 0 if it is symbolic.
+  std::string batch_name = "batch";
+
+  bool operator==(const PortDeclaration&) const = default;
+};
+
 /// A model input or output, and how the user lays it out.
 struct Port {
   std::string name;
@@ -139,6 +155,7 @@ struct Port {
   std::vector<int64_t> dims;
   /// The user's element for channel c at (d, h, w) is at (c, d, h, w) . strides.
   std::array<int64_t, 4> strides{};
+  PortDeclaration declared;
 
   bool operator==(const Port&) const = default;
 };
@@ -155,6 +172,25 @@ void verify(const Graph& graph);
 
 /// For each tensor, the indices of the nodes that read it, once for each use.
 std::vector<std::vector<int>> readers(const Graph& graph);
+
+/// Such as "Conv", "ConvTranspose", "Dense", "Relu" or "Swish", for reports and messages.
+std::string_view kind_name(const Operator& op);
+
+/// Of a Conv node, zeros included and biases not. Both are 0 for any other node. Taps on padding
+/// count as multiplies, and the gaps of a transposed convolution do not.
+int64_t weight_count(const Node& node);
+int64_t mac_count(const Graph& graph, const Node& node);
+
+/// Sums over all nodes.
+int64_t weight_count(const Graph& graph);
+int64_t mac_count(const Graph& graph);
+
+/// The output extent without ceil_mode or output padding; 0 where the window does not fit.
+Dims output_extent(const Window& window, const Dims& input);
+Dims output_extent(const ConvGeometry& geometry, const Dims& input);
+
+/// A port that stores the tensor as [C][D][H][W].
+Port channel_first_port(std::string name, TensorId tensor, const Shape& shape);
 
 /// Between the user's layout and the graph's.
 FloatMap from_port_layout(const Port& port, const Shape& shape, const std::vector<float>& values);

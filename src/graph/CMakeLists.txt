@@ -1,0 +1,1 @@
+voxsmith_component(graph PUBLIC voxsmith_base)
