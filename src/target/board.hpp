@@ -16,6 +16,8 @@ struct Resources {
   int64_t uram = 0;
   int64_t lut = 0;
   int64_t ff = 0;
+
+  bool operator==(const Resources&) const = default;
 };
 
 /// The RTL's parameters, which are also the compiler's limits.
@@ -35,6 +37,14 @@ struct EngineConfig {
   bool operator==(const EngineConfig&) const = default;
 };
 
+/// The assumed cost of a step that the board's processor takes in the middle of an inference.
+struct HostCost {
+  double step_us = 20;   ///< Noticing that the engine is done, cache upkeep, and starting it again.
+  double value_ns = 20;  ///< For each value that the step reads.
+
+  bool operator==(const HostCost&) const = default;
+};
+
 struct Board {
   std::string name;
   std::string description;
@@ -45,6 +55,9 @@ struct Board {
   Resources available;
   EngineConfig engine;
   MemorySystem memory;
+  HostCost host;
+
+  bool operator==(const Board&) const = default;
 };
 
 std::vector<std::string> builtin_board_names();
@@ -58,6 +71,12 @@ std::string format_board(const Board& board);
 
 /// Throws InputError, naming `subject`, if the RTL cannot be built with these parameters.
 void validate_engine(const EngineConfig& engine, const std::string& subject);
+
+/// Also checks the clock, the memory system, and that the engine asks no more than its ports give.
+void validate_board(const Board& board, const std::string& subject);
+
+/// Engine cycles that pass during a host step that reads `values` numbers.
+int64_t host_step_cycles(const Board& board, int64_t values);
 
 /// What one engine sustains on long transfers, in bytes per cycle at the board's clock.
 struct Bandwidth {
