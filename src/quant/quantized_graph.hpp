@@ -118,4 +118,8 @@ struct QuantizedGraph {
   std::vector<QuantizedOutput> outputs;
 };
 
+/// Throws std::logic_error, saying why, unless every executor can run the graph safely: shapes,
+/// sizes, ranges and the order of nodes are consistent.
+void verify(const QuantizedGraph& graph);
+
 }  // namespace voxsmith
