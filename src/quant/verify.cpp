@@ -128,7 +128,8 @@ class NodeVerifier {
   }
 
   void operator()(const QuantizedResample& quantized) const {
-    const auto& [axis, taps] = quantized.resample;
+    const int axis = quantized.resample.axis;
+    const std::vector<Resample::Tap>& taps = quantized.resample.taps;
     require(axis >= 0 && axis < 3, "its axis is out of range");
     Shape expected = input_;
     expected.extent[axis] = std::ssize(taps);
