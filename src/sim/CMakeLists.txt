@@ -1,0 +1,1 @@
+voxsmith_component(sim PUBLIC voxsmith_isa voxsmith_target)
