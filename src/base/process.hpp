@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace voxsmith {
+
+struct ProcessResult {
+  int status = 0;      ///< The exit status, or 128 plus the signal that ended it.
+  std::string output;  ///< Standard output and standard error together.
+};
+
+/// Runs a program from PATH in `folder` and waits for it. No shell sees the arguments. Throws
+/// InputError if the program cannot be started.
+ProcessResult run_process(const std::vector<std::string>& arguments, const Path& folder = ".");
+
+}  // namespace voxsmith
