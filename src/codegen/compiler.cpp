@@ -1,0 +1,142 @@
+#include "codegen/compiler.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "codegen/assemble.hpp"
+#include "codegen/stage_emitter.hpp"
+#include "lower/lower.hpp"
+
+namespace voxsmith {
+namespace {
+
+constexpr int64_t kLargestRegion = (int64_t{1} << 32) - kBurstAlignment;
+
+std::string kind_of(const QuantizedOperator& op) {
+  constexpr std::array<std::string_view, std::variant_size_v<QuantizedOperator>> kKinds{
+      "conv",   "max_pool", "average_pool", "resample", "pad",
+      "concat", "table",    "multiply",     "normalize"};
+  return std::string(kKinds[op.index()]);
+}
+
+/// A host step rewrites weights in DDR, so a model that has one fetches them every time.
+bool weights_can_stay(const EngineGraph& graph, const Machine& machine) {
+  int64_t entries = 0;
+  for (const Step& step : graph.steps) {
+    entries += step.array() != nullptr ? step.array()->ring_entries() : 0;
+  }
+  return entries <= machine.ring_capacity() &&
+         std::ranges::none_of(graph.steps, [](const Step& step) { return step.then.has_value(); });
+}
+
+Schedule schedule_or_refuse(const QuantizedGraph& source, const EngineGraph& graph,
+                            const Machine& machine) {
+  std::variant<Schedule, StepTooLarge> result = schedule(graph, machine);
+  if (const auto* failure = std::get_if<StepTooLarge>(&result)) {
+    throw InputError(fmt::format("node '{}'", source.nodes[graph.steps[failure->step].layer].name),
+                     fmt::format("its smallest tile does not fit the engine's buffer of {} words",
+                                 machine.engine.buffer_words),
+                     "Use a board with a larger buffer, or a smaller window");
+  }
+  return std::get<Schedule>(std::move(result));
+}
+
+/// Checked before any instruction is listed, as that would take long for so large a model.
+void require_addressable(const QuantizedGraph& source, const EngineGraph& graph,
+                         const Schedule& schedule) {
+  TensorHomes homes(graph, schedule);
+  for (const ScheduledStage& stage : schedule.stages) {
+    homes.place_output(stage);
+    for (const isa::Region region : {isa::kInputRegion, isa::kOutputRegion, isa::kScratchRegion}) {
+      if (homes.region_bytes(region) > kLargestRegion) {
+        throw InputError(
+            fmt::format("node '{}'", source.nodes[graph.steps[stage.last_step].layer].name),
+            fmt::format("the {} region would pass 4 GiB", isa::kRegionNames[region]),
+            "Compile for a smaller --input-shape, and run it in sliding windows");
+      }
+    }
+  }
+}
+
+std::vector<LayerSchedule> describe_layers(const QuantizedGraph& source, const EngineGraph& graph,
+                                           const Schedule& schedule, bool weights_stay) {
+  std::vector<LayerSchedule> layers(source.nodes.size());
+  for (int64_t index = 0; index < std::ssize(schedule.stages); ++index) {
+    const ScheduledStage& scheduled = schedule.stages[index];
+    const Stage stage =
+        make_stage(graph, scheduled.first_step, scheduled.last_step, schedule.resident);
+    int64_t tiles = 1;
+    for (int axis = 0; axis < kAxes; ++axis) {
+      tiles *= std::ssize(
+          cut_axis(graph, stage, axis, scheduled.tiling.size[axis], scheduled.tiling.lattice));
+    }
+    const auto ddr_bytes = [&](int operand) {
+      const Operand& role = stage.operands[operand];
+      return role.internal() || role.resident
+                 ? 0
+                 : volume(graph.tensors[role.tensor]) * isa::kWordBytes;
+    };
+    for (const StageStep& member : stage.steps) {
+      LayerSchedule& layer = layers[member.step->layer];
+      const int64_t entries =
+          member.step->array() != nullptr ? member.step->array()->ring_entries() : 0;
+      layer.stage = index;
+      layer.tiles = tiles;
+      layer.output_on_chip = ddr_bytes(member.output) == 0;
+      layer.weight_entries += entries;
+      layer.least_ddr_bytes +=
+          ddr_bytes(member.output) + (weights_stay ? 0 : entries * isa::kEntryBytes);
+      for (const int input : member.inputs) {
+        layer.least_ddr_bytes += ddr_bytes(input);
+      }
+    }
+  }
+  return layers;
+}
+
+std::vector<Placement> placements(const std::vector<EnginePort>& ports, const TensorHomes& homes) {
+  std::vector<Placement> result;
+  for (const EnginePort& port : ports) {
+    result.push_back(port.placement);
+    result.back().offset = homes.byte_offset(port.tensor);
+  }
+  return result;
+}
+
+}  // namespace
+
+Compilation compile_program(const QuantizedGraph& source, const Board& board, ScheduleStyle style) {
+  const EngineGraph graph = lower(source, board.engine);
+  Machine machine{.engine = board.engine,
+                  .bandwidth = sustained_bandwidth(board),
+                  .overlap = style == ScheduleStyle::kOverlap || style == ScheduleStyle::kFastest};
+  machine.weights_stay = style == ScheduleStyle::kFastest && weights_can_stay(graph, machine);
+  const Schedule schedule = schedule_or_refuse(source, graph, machine);
+  require_addressable(source, graph, schedule);
+
+  Program program;
+  TensorHomes homes(graph, schedule);
+  Listing listing = list_instructions(graph, schedule, machine, homes, program.constants);
+  const WeightImage image(listing, program.constants);
+  // Tiles whose planes overlap pack some groups twice.
+  machine.weights_stay = machine.weights_stay && image.total_entries() <= machine.ring_capacity();
+  assemble(std::move(listing), image, machine, program);
+
+  program.region_bytes[isa::kConstantsRegion] = std::ssize(program.constants);
+  for (const isa::Region region : {isa::kInputRegion, isa::kOutputRegion, isa::kScratchRegion}) {
+    program.region_bytes[region] = homes.region_bytes(region);
+  }
+  program.inputs = placements(graph.inputs, homes);
+  program.outputs = placements(graph.outputs, homes);
+  for (const QuantizedNode& node : source.nodes) {
+    program.layers.push_back({node.name, kind_of(node.op)});
+  }
+  program.weights_stay = machine.weights_stay;
+  program.single_beat = style == ScheduleStyle::kSerial;
+  return {std::move(program), describe_layers(source, graph, schedule, machine.weights_stay),
+          schedule.cycles};
+}
+
+}  // namespace voxsmith

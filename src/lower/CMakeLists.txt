@@ -1,0 +1,1 @@
+voxsmith_component(lower PUBLIC voxsmith_isa voxsmith_target)

@@ -1,0 +1,1 @@
+voxsmith_component(schedule PUBLIC voxsmith_lower)
