@@ -5,7 +5,7 @@
 
 #include "isa/encoding.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 class Assembler {
@@ -72,4 +72,4 @@ void assemble(Listing listing, const WeightImage& image, const Machine& machine,
   assembler.end_segment(std::nullopt);
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

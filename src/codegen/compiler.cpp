@@ -3,14 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "base/error.hpp"
+#include "base/parallel.hpp"
 #include "codegen/assemble.hpp"
 #include "codegen/stage_emitter.hpp"
 #include "lower/lower.hpp"
 
 namespace voxsmith {
 namespace {
+
+using namespace compiler;
 
 constexpr int64_t kLargestRegion = (int64_t{1} << 32) - kBurstAlignment;
 
@@ -29,6 +33,14 @@ bool weights_can_stay(const EngineGraph& graph, const Machine& machine) {
   }
   return entries <= machine.ring_capacity() &&
          std::ranges::none_of(graph.steps, [](const Step& step) { return step.then.has_value(); });
+}
+
+Machine machine_for(const EngineGraph& graph, const Board& board, ScheduleStyle style) {
+  Machine machine{.engine = board.engine,
+                  .bandwidth = sustained_bandwidth(board),
+                  .overlap = style == ScheduleStyle::kOverlap || style == ScheduleStyle::kFastest};
+  machine.weights_stay = style == ScheduleStyle::kFastest && weights_can_stay(graph, machine);
+  return machine;
 }
 
 Schedule schedule_or_refuse(const QuantizedGraph& source, const EngineGraph& graph,
@@ -84,6 +96,8 @@ std::vector<LayerSchedule> describe_layers(const QuantizedGraph& source, const E
           member.step->array() != nullptr ? member.step->array()->ring_entries() : 0;
       layer.stage = index;
       layer.tiles = tiles;
+      layer.tile = scheduled.tiling.size;
+      layer.channels_outermost = scheduled.tiling.planes_outer;
       layer.output_on_chip = ddr_bytes(member.output) == 0;
       layer.weight_entries += entries;
       layer.least_ddr_bytes +=
@@ -107,12 +121,22 @@ std::vector<Placement> placements(const std::vector<EnginePort>& ports, const Te
 
 }  // namespace
 
+std::vector<double> estimate_cycles(const QuantizedGraph& source, std::span<const Board> boards) {
+  std::vector<double> cycles(boards.size(), std::numeric_limits<double>::infinity());
+  const auto buffer_words = [](const Board& board) { return board.engine.buffer_words; };
+  const EngineGraph graph = lower(source, std::ranges::min(boards, {}, buffer_words).engine);
+  parallel_for(std::ssize(boards), [&](int64_t index) {
+    const auto result = schedule(graph, machine_for(graph, boards[index], ScheduleStyle::kFastest));
+    if (const auto* found = std::get_if<Schedule>(&result)) {
+      cycles[index] = found->cycles;
+    }
+  });
+  return cycles;
+}
+
 Compilation compile_program(const QuantizedGraph& source, const Board& board, ScheduleStyle style) {
   const EngineGraph graph = lower(source, board.engine);
-  Machine machine{.engine = board.engine,
-                  .bandwidth = sustained_bandwidth(board),
-                  .overlap = style == ScheduleStyle::kOverlap || style == ScheduleStyle::kFastest};
-  machine.weights_stay = style == ScheduleStyle::kFastest && weights_can_stay(graph, machine);
+  Machine machine = machine_for(graph, board, style);
   const Schedule schedule = schedule_or_refuse(source, graph, machine);
   require_addressable(source, graph, schedule);
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
+#include <span>
 #include <vector>
 
 #include "program/program.hpp"
@@ -21,7 +21,10 @@ enum class ScheduleStyle : uint8_t {
 struct LayerSchedule {
   int64_t stage = 0;  ///< Layers of one stage are fused: they work on a tile at a time.
   int64_t tiles = 0;
-  bool output_on_chip = false;  ///< The output never goes to DDR.
+  /// Of the stage's output: groups of eight channels, depth, height and width.
+  std::array<int64_t, 4> tile{};
+  bool channels_outermost = false;  ///< The loop order; otherwise positions are outermost.
+  bool output_on_chip = false;      ///< The output never goes to DDR.
   int64_t weight_entries = 0;
   int64_t least_ddr_bytes = 0;  ///< If each of its transfers touched every byte once.
 };
@@ -35,5 +38,9 @@ struct Compilation {
 /// Throws InputError, naming the node, if the graph cannot run on the board.
 Compilation compile_program(const QuantizedGraph& graph, const Board& board,
                             ScheduleStyle style = ScheduleStyle::kFastest);
+
+/// Compilation::estimated_cycles on each of several boards, without making the programs. Infinite
+/// where the graph does not fit.
+std::vector<double> estimate_cycles(const QuantizedGraph& graph, std::span<const Board> boards);
 
 }  // namespace voxsmith

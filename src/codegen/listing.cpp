@@ -2,7 +2,7 @@
 
 #include "base/integers.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 int64_t append_constants(std::vector<uint8_t>& constants, std::span<const uint8_t> bytes) {
   const int64_t offset = std::ssize(constants);
@@ -11,4 +11,4 @@ int64_t append_constants(std::vector<uint8_t>& constants, std::span<const uint8_
   return offset;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

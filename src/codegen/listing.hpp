@@ -6,7 +6,7 @@
 
 #include "codegen/storage.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// The blocks that one Conv instruction runs.
 struct WeightSlice {
@@ -50,4 +50,4 @@ int64_t append_constants(std::vector<uint8_t>& constants, std::span<const uint8_
 
 constexpr int64_t kBurstAlignment = isa::kInstructionBytes;
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

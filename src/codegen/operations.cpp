@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 constexpr int64_t kLongestLoop = (int64_t{1} << isa::kCountBits) - 1;
@@ -190,4 +190,4 @@ isa::Conv conv_operation(const ArrayStep& step, const Tiling& tiling, std::span<
   return operation;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

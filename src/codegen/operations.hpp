@@ -7,7 +7,7 @@
 #include "schedule/stage.hpp"
 
 /// Builds each kind of operation from views of its operands.
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// Both views cover the same box.
 isa::Transfer transfer_between(isa::Region region, const View& ddr, const View& buffer);
@@ -22,4 +22,4 @@ std::optional<isa::Vector> vector_operation(const Piece& piece, std::span<const 
 isa::Conv conv_operation(const ArrayStep& step, const Tiling& tiling, std::span<const View> inputs,
                          const View& output);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

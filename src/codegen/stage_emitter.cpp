@@ -5,7 +5,7 @@
 
 #include "codegen/operations.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 /// A box of some storage, as one instruction touches it.
@@ -282,4 +282,4 @@ Listing list_instructions(const EngineGraph& graph, const Schedule& schedule,
   return listing;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

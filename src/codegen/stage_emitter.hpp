@@ -3,7 +3,7 @@
 #include "codegen/listing.hpp"
 #include "codegen/tensor_homes.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// Lists the instructions of every stage, tile by tile, with the waits that their addresses call
 /// for. Activation tables go into `constants`.
@@ -11,4 +11,4 @@ Listing list_instructions(const EngineGraph& graph, const Schedule& schedule,
                           const Machine& machine, TensorHomes& homes,
                           std::vector<uint8_t>& constants);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

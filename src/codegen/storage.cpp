@@ -4,7 +4,7 @@
 #include <limits>
 #include <span>
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 /// The entries of `per_index`, which covers `whole`, from the first to the last index of `part`.
@@ -66,4 +66,4 @@ std::shared_ptr<Storage> AddressSpace::claim(const View& view, const Span& span)
   return claims_.emplace_back(std::make_shared<Storage>(view, span, free_after));
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -6,7 +6,7 @@
 #include "codegen/view.hpp"
 #include "schedule/allocation.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// For each queue, a number of completed instructions.
 using Progress = isa::Values<isa::kQueues>;
@@ -50,4 +50,4 @@ class AddressSpace {
   std::vector<std::shared_ptr<Storage>> claims_;
 };
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -3,7 +3,7 @@
 #include "base/integers.hpp"
 #include "codegen/listing.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 TensorHomes::TensorHomes(const EngineGraph& graph, const Schedule& schedule)
     : graph_(graph),
@@ -44,4 +44,4 @@ void TensorHomes::place_in_ddr(TensorId tensor, isa::Region region, int first_st
   homes_[tensor] = {region, regions_[region].claim(whole_tensor(span.begin, size), span)};
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -7,7 +7,7 @@
 #include "codegen/storage.hpp"
 #include "schedule/scheduler.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// Where a whole tensor lies between stages.
 struct Home {
@@ -40,4 +40,4 @@ class TensorHomes {
   std::array<AddressSpace, isa::kRegions> regions_;
 };
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

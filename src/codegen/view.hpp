@@ -2,7 +2,7 @@
 
 #include "lower/engine_graph.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// How a box of a tensor lies in the buffer or in a DDR region.
 struct View {
@@ -33,4 +33,4 @@ inline View whole_tensor(int64_t base, const Axes& size) {
   return {base, whole_box(size), {size[1] * size[2] * size[3], size[2] * size[3], size[3], 1}};
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 std::vector<isa::Block> blocks_in_slice(const std::vector<isa::Block>& blocks,
@@ -151,4 +151,4 @@ std::vector<bool> plan_ring(Listing& listing, const WeightImage& image, const Ma
   return loads;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

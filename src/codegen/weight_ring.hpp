@@ -6,7 +6,7 @@
 #include "codegen/listing.hpp"
 #include "schedule/stage_cost.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// The ring entries of each WeightSlice, packed into the constants once however often they load.
 class WeightImage {
@@ -31,4 +31,4 @@ class WeightImage {
 /// for each instruction of the listing whether its weights must be loaded first.
 std::vector<bool> plan_ring(Listing& listing, const WeightImage& image, const Machine& machine);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

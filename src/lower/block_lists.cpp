@@ -5,7 +5,7 @@
 #include "base/integers.hpp"
 #include "base/parallel.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 using isa::kBlockInputs;
@@ -116,4 +116,4 @@ ArrayStep make_array_step(const QuantizedConv& conv, const ConvInput& input, con
   return step;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -4,7 +4,7 @@
 #include "lower/phases.hpp"
 #include "quant/quantized_graph.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 struct ConvInput {
   int64_t channels = 0;
@@ -19,4 +19,4 @@ struct ConvInput {
 /// transposed.
 ArrayStep make_array_step(const QuantizedConv& conv, const ConvInput& input, const Phases& phases);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -5,7 +5,7 @@
 
 #include "base/integers.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 /// The smallest range of step 1 that holds all that was added.
@@ -102,4 +102,4 @@ Range reach(const EngineGraph& graph, const Step& step, int input, int axis, con
   return positions_reached(*conv, axis - 1, tile, graph.tensors[step.inputs[0]][axis]);
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

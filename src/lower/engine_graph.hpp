@@ -11,7 +11,7 @@
 #include "program/program.hpp"
 
 /// A model as the engine sees it: tensors of words, and steps for the array or the vector unit.
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// One value for each of plane, depth, height and width.
 using Axes = std::array<int64_t, 4>;
@@ -133,4 +133,4 @@ Range clip(const Range& range, const Range& bounds);
 /// a step other than 1 is for a convolution with that dilation.
 Range reach(const EngineGraph& graph, const Step& step, int input, int axis, const Range& tile);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

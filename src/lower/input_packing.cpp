@@ -4,7 +4,7 @@
 
 #include "base/integers.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 constexpr int kWidth = 2;
@@ -92,4 +92,4 @@ PackedStem pack_stem(const QuantizedConv& conv, const QuantizedTensor& input,
   return stem;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

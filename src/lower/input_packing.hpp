@@ -3,7 +3,7 @@
 #include "lower/block_lists.hpp"
 #include "program/program.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// Channels in order.
 Placement plain_placement(const Shape& shape);
@@ -27,4 +27,4 @@ struct PackedStem {
 PackedStem pack_stem(const QuantizedConv& conv, const QuantizedTensor& input,
                      const Dims& output_extent);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

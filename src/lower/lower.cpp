@@ -10,7 +10,7 @@
 #include "lower/input_packing.hpp"
 #include "lower/vector_steps.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 /// A kernel's span and its padding must leave room for a tile in the array's coordinates.
@@ -228,4 +228,4 @@ EngineGraph lower(const QuantizedGraph& graph, const EngineConfig& engine) {
   return Lowering(graph, engine).run();
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -4,10 +4,10 @@
 #include "quant/quantized_graph.hpp"
 #include "target/board.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// Rewrites each node as steps that the engine can run, with the same output bits. Throws
 /// InputError, naming the node, if one is beyond the instruction set's limits.
 EngineGraph lower(const QuantizedGraph& graph, const EngineConfig& engine);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -5,7 +5,7 @@
 
 #include "base/integers.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 AxisPhases axis_phases(const ConvGeometry& geometry, int axis, int64_t outputs) {
@@ -91,4 +91,4 @@ Phases phases_of(const ConvGeometry& geometry, const Dims& output_extent) {
   return phases;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

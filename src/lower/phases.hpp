@@ -5,7 +5,7 @@
 
 #include "graph/graph.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// The array runs at stride 1 only. A strided convolution reads its input split into phases (the
 /// positions with one remainder by the stride), and a transposed one writes its output in phases.
@@ -40,4 +40,4 @@ struct Phases {
 
 Phases phases_of(const ConvGeometry& geometry, const Dims& output_extent);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

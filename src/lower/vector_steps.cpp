@@ -5,7 +5,7 @@
 
 #include "base/integers.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 Piece copy_piece(const Axes& size, int input = 0) {
@@ -266,4 +266,4 @@ VectorStep statistics_step(const Dims& chunk, int32_t input_zero, const Axes& in
   return step;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -7,7 +7,7 @@
 #include "quant/quantized_graph.hpp"
 
 /// Each operator that the vector unit runs, as pieces. Sizes are those of tensors, in words.
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// From a tensor to its phases. Phases that end early are filled with `fill`.
 VectorStep split_phases(const Phases& phases, const Axes& whole, const Axes& split, int8_t fill);
@@ -31,4 +31,4 @@ constexpr int64_t kStatisticsWidth = 2 * isa::kWordChannels;
 VectorStep statistics_step(const Dims& chunk, int32_t input_zero, const Axes& input,
                            const Axes& output);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

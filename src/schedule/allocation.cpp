@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 std::vector<Lifetime> lifetimes(const EngineGraph& graph) {
   std::vector<Lifetime> result(graph.tensors.size());
@@ -54,4 +54,4 @@ Span Arena::largest_gap(int first_step, int last_step, int64_t limit) const {
   return largest;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -5,7 +5,7 @@
 
 #include "lower/engine_graph.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// Words [begin, end) of the buffer or of a DDR region.
 struct Span {
@@ -45,4 +45,4 @@ class Arena {
   int64_t high_water_ = 0;
 };
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -6,7 +6,7 @@
 
 #include "schedule/tiling_search.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
@@ -182,4 +182,4 @@ std::variant<Schedule, StepTooLarge> schedule(const EngineGraph& graph, const Ma
   return Scheduler(graph, machine).run();
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -6,7 +6,7 @@
 #include "schedule/allocation.hpp"
 #include "schedule/stage_cost.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 struct ScheduledStage {
   int first_step = 0;
@@ -32,4 +32,4 @@ struct StepTooLarge {
 /// Chooses which tensors stay on chip, which steps fuse, and each stage's tiles and loop order.
 std::variant<Schedule, StepTooLarge> schedule(const EngineGraph& graph, const Machine& machine);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

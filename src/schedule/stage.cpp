@@ -4,7 +4,7 @@
 
 #include "base/integers.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 Stage make_stage(const EngineGraph& graph, int first, int last, const std::vector<bool>& resident) {
   Stage stage;
@@ -74,4 +74,4 @@ bool shared_by_planes(const TileSummary& summary, const Tiling& tiling, int oper
   return summary[kPlaneAxis]->operands[operand].constant && !tiling.planes_outer;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

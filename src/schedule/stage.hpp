@@ -5,7 +5,7 @@
 
 #include "lower/engine_graph.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// A tensor as one step of a stage reads or writes it.
 struct Operand {
@@ -87,4 +87,4 @@ using TileSummary = std::array<const AxisSummary*, kAxes>;
 /// Whether a tile of `operand` serves all of the output's planes before it is replaced.
 bool shared_by_planes(const TileSummary& summary, const Tiling& tiling, int operand);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -6,7 +6,7 @@
 
 #include "base/integers.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 constexpr double kConvStartCycles = 50;
@@ -263,4 +263,4 @@ double StageCost::cycles(const Tiling& tiling, const TileSummary& summary,
   return combine(candidate, totals);
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

@@ -5,7 +5,7 @@
 #include "schedule/tile_layout.hpp"
 #include "target/board.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// What the scheduler assumes of the engine and of the schedule's style.
 struct Machine {
@@ -56,4 +56,4 @@ class StageCost {
   double ring_entries_ = 0;
 };
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

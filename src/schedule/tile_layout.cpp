@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 /// Half of the array's coordinate range; the rest is for halos and padding.
@@ -108,4 +108,4 @@ void lay_out_tiles(const EngineGraph& graph, const Stage& stage, const Tiling& t
   }
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

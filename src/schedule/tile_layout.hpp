@@ -4,7 +4,7 @@
 
 #include "schedule/stage.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 /// Where the tiles of one operand lie in the buffer.
 struct TileBuffer {
@@ -32,4 +32,4 @@ struct TileLayout {
 void lay_out_tiles(const EngineGraph& graph, const Stage& stage, const Tiling& tiling,
                    const TileSummary& summary, bool overlap, TileLayout& layout);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

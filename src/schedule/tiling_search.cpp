@@ -6,7 +6,7 @@
 
 #include "base/integers.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 namespace {
 
 /// Rows this short are only cut when nothing else fits, since each cut shortens every DDR run.
@@ -166,4 +166,4 @@ std::vector<PricedTiling> search_tilings(const EngineGraph& graph, const Stage& 
   return Search(graph, stage, machine).run();
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler

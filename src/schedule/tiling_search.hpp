@@ -4,7 +4,7 @@
 
 #include "schedule/stage_cost.hpp"
 
-namespace voxsmith {
+namespace voxsmith::compiler {
 
 struct PricedTiling {
   Tiling tiling;
@@ -17,4 +17,4 @@ struct PricedTiling {
 std::vector<PricedTiling> search_tilings(const EngineGraph& graph, const Stage& stage,
                                          const Machine& machine);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::compiler
