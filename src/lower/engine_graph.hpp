@@ -21,6 +21,7 @@ constexpr int kDepthAxis = 1;
 constexpr int kHeightAxis = 2;
 constexpr int kWidthAxis = 3;
 
+using voxsmith::volume;
 constexpr int64_t volume(const Axes& size) {
   return size[0] * size[1] * size[2] * size[3];
 }
