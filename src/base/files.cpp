@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <mutex>
+#include <set>
 
 #include "base/error.hpp"
 
@@ -26,6 +28,9 @@ Path hidden_sibling(const Path& path) {
   return path.parent_path() /
          fmt::format(".{}-{}.{}", getpid(), serial++, path.filename().string());
 }
+
+std::mutex staging_mutex;
+std::set<Path> staged_paths;
 
 }  // namespace
 
@@ -72,6 +77,7 @@ void write_file(const Path& path, std::string_view bytes) {
 }
 
 StagedOutput::StagedOutput(const Path& destination) {
+  const std::scoped_lock lock(staging_mutex);
   std::error_code error;
   destination_ = fs::weakly_canonical(fs::absolute(destination, error), error);
   if (!destination_.has_filename()) {
@@ -88,14 +94,18 @@ StagedOutput::StagedOutput(const Path& destination) {
     throw cannot_write(destination, "it is neither a file nor a folder");
   }
   staged_ = hidden_sibling(destination_);
+  staged_paths.insert(staged_);
 }
 
 StagedOutput::~StagedOutput() {
+  const std::scoped_lock lock(staging_mutex);
+  staged_paths.erase(staged_);
   std::error_code ignored;
   fs::remove_all(staged_, ignored);
 }
 
 void StagedOutput::commit() {
+  const std::scoped_lock lock(staging_mutex);
   std::error_code error;
   const Path previous = hidden_sibling(destination_);
   const bool replaces_folder = fs::is_directory(staged_) && fs::is_directory(destination_);
@@ -111,6 +121,14 @@ void StagedOutput::commit() {
     throw cannot_write(destination_, error.message());
   }
   fs::remove_all(previous, ignored);
+}
+
+void discard_staged_outputs() {
+  staging_mutex.lock();
+  for (const Path& path : staged_paths) {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
 }
 
 Path cache_folder() {
