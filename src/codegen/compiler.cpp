@@ -26,20 +26,24 @@ std::string kind_of(const QuantizedOperator& op) {
 }
 
 /// A host step rewrites weights in DDR, so a model that has one fetches them every time.
-bool weights_can_stay(const EngineGraph& graph, const Machine& machine) {
-  int64_t entries = 0;
+std::optional<int64_t> ring_to_stay(const EngineGraph& graph) {
+  int64_t entries = Machine::kRingHeadroom;
   for (const Step& step : graph.steps) {
+    if (step.then) {
+      return std::nullopt;
+    }
     entries += step.array() != nullptr ? step.array()->ring_entries() : 0;
   }
-  return entries <= machine.ring_capacity() &&
-         std::ranges::none_of(graph.steps, [](const Step& step) { return step.then.has_value(); });
+  return entries;
 }
 
 Machine machine_for(const EngineGraph& graph, const Board& board, ScheduleStyle style) {
   Machine machine{.engine = board.engine,
                   .bandwidth = sustained_bandwidth(board),
                   .overlap = style == ScheduleStyle::kOverlap || style == ScheduleStyle::kFastest};
-  machine.weights_stay = style == ScheduleStyle::kFastest && weights_can_stay(graph, machine);
+  const std::optional<int64_t> ring = ring_to_stay(graph);
+  machine.weights_stay =
+      style == ScheduleStyle::kFastest && ring && *ring <= board.engine.ring_entries;
   return machine;
 }
 
@@ -120,6 +124,10 @@ std::vector<Placement> placements(const std::vector<EnginePort>& ports, const Te
 }
 
 }  // namespace
+
+std::optional<int64_t> ring_entries_to_stay(const QuantizedGraph& source, const Board& board) {
+  return ring_to_stay(lower(source, board.engine));
+}
 
 std::vector<double> estimate_cycles(const QuantizedGraph& source, std::span<const Board> boards) {
   std::vector<double> cycles(boards.size(), std::numeric_limits<double>::infinity());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -38,6 +39,9 @@ struct Compilation {
 /// Throws InputError, naming the node, if the graph cannot run on the board.
 Compilation compile_program(const QuantizedGraph& graph, const Board& board,
                             ScheduleStyle style = ScheduleStyle::kFastest);
+
+/// The smallest ring in which the graph's weights stay between inferences, if they can at all.
+std::optional<int64_t> ring_entries_to_stay(const QuantizedGraph& graph, const Board& board);
 
 /// Compilation::estimated_cycles on each of several boards, without making the programs. Infinite
 /// where the graph does not fit.

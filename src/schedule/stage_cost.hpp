@@ -14,8 +14,10 @@ struct Machine {
   bool overlap = true;        ///< Queues run side by side, layers fuse, and tensors stay on chip.
   bool weights_stay = false;  ///< Weights cost no traffic.
 
-  /// The entries that may stay unfreed. The rest of the ring is room for one more burst.
-  int64_t ring_capacity() const { return engine.ring_entries - 2 * isa::kChunkEntries; }
+  /// Room in the ring for one more burst.
+  static constexpr int64_t kRingHeadroom = 2 * isa::kChunkEntries;
+  /// The entries that may stay unfreed.
+  int64_t ring_capacity() const { return engine.ring_entries - kRingHeadroom; }
 };
 
 /// A coarse model, quick enough to price every tiling of every stage. The prediction that users see
