@@ -1,1 +1,2 @@
-voxsmith_component(sim PUBLIC voxsmith_isa voxsmith_target)
+voxsmith_component(sim PUBLIC voxsmith_isa voxsmith_target PRIVATE voxsmith_hardware ${CMAKE_DL_LIBS})
+voxsmith_embed(voxsmith_sim shim_files src/sim/shim/*)

@@ -2,3 +2,9 @@ find_package(tomlplusplus REQUIRED CONFIG GLOBAL)
 voxsmith_component(target PUBLIC voxsmith_base
                    PRIVATE voxsmith_isa $<BUILD_INTERFACE:tomlplusplus::tomlplusplus>)
 voxsmith_embed(voxsmith_target board_files boards/*.toml)
+
+if(VOXSMITH_DEVELOPER)
+  add_executable(bandwidth_probe ${PROJECT_SOURCE_DIR}/bench/bandwidth_probe.cpp)
+  target_link_libraries(bandwidth_probe PRIVATE voxsmith_target)
+  add_dependencies(product bandwidth_probe)
+endif()

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <string>
+
+#include "base/files.hpp"
+
+namespace voxsmith {
+
+/// The storage of one of the top module's ports. Wide ports hold one field for each AXI master.
+class Pin {
+ public:
+  explicit Pin(void* storage) : bytes_(static_cast<uint8_t*>(storage)) {}
+
+  /// The lowest eight bits.
+  uint8_t get() const { return *bytes_; }
+  void set(uint8_t value) const { *bytes_ = value; }
+
+  /// The `index`th field of a port whose fields are whole bytes.
+  uint8_t* field(int index, int bytes) const { return bytes_ + index * bytes; }
+
+  /// The same, as a number.
+  uint64_t number(int index, int bytes) const {
+    uint64_t value = 0;
+    std::memcpy(&value, field(index, bytes), bytes);
+    return value;
+  }
+  void set_number(uint64_t value, int bytes) const { std::memcpy(bytes_, &value, bytes); }
+
+  /// The same, for fields of fewer than eight bits.
+  unsigned bits(int index, int width) const {
+    const int first = index * width;
+    const int bytes = (first + width + 7) / 8;
+    return (number(0, bytes) >> first) & ((1U << width) - 1);
+  }
+
+ private:
+  uint8_t* bytes_;
+};
+
+/// One instance of a built simulator. Its registers and RAMs start with random values.
+class VerilatedEngine {
+ public:
+  VerilatedEngine(const Path& library, uint64_t seed);
+
+  Pin pin(const std::string& name) const;
+
+  /// Brings the outputs up to date with the inputs.
+  void evaluate() const { evaluate_(instance_.get()); }
+
+ private:
+  void* library_;
+  void (*evaluate_)(void*);
+  std::unique_ptr<void, void (*)(void*)> instance_;
+};
+
+}  // namespace voxsmith
