@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "base/shape.hpp"
@@ -22,6 +23,8 @@ class Samples {
   virtual bool labelled() const = 0;
   /// Safe to call from several threads. Throws InputError for a bad sample.
   virtual Sample at(int64_t index) const = 0;
+  /// Samples that were cut from one volume share this number.
+  virtual int64_t case_of(int64_t index) const { return index; }
 };
 
 /// A split that the data lacks is null.
@@ -30,6 +33,8 @@ struct Dataset {
   std::shared_ptr<const Samples> validation;
   /// Only ever used to report. Code that decides anything takes Samples, never the Dataset.
   std::shared_ptr<const Samples> test;
+  /// What the user must be told, such as which videos were skipped.
+  std::vector<std::string> notes;
 };
 
 }  // namespace voxsmith

@@ -19,6 +19,8 @@ struct InferenceOptions {
   bool parallel = false;
   /// Called after each sample, never from two threads at once.
   std::function<void(int64_t done, int64_t total)> progress;
+  /// Called with what the user must be told about the input, as in Dataset::notes.
+  std::function<void(const std::string&)> note;
 };
 
 /// Calls `predict` once if the inputs have the model's size. Larger volumes are covered by sliding
@@ -31,7 +33,8 @@ struct Evaluation {
   /// For a classifier, a class for each sample. `labels` is empty if the data has none.
   std::vector<int32_t> predicted;
   std::vector<int32_t> labels;
-  /// All of these need labels. For a segmentation, accuracy counts voxels.
+  /// All of these need labels. For a segmentation, accuracy is the cases' mean share of right
+  /// voxels.
   std::optional<double> accuracy;
   std::optional<double> balanced_accuracy;
   std::optional<double> area_under_curve;
@@ -42,7 +45,7 @@ Evaluation evaluate(const Samples& samples, const Signature& model, const Predic
                     const Preprocessing& preprocessing = {}, const InferenceOptions& options = {});
 
 /// `input` is an .npy, an .npz with an array named after each input, a scan, a video, or a folder
-/// of those. `output` is an .npy (the first output), an .npz (all of them) or a NIfTI mask with the
+/// of those. `output` is an .npy, an .npz (for several outputs) or a NIfTI mask with the
 /// scan's geometry, and is written atomically. Returns the number of samples.
 int64_t predict_files(const Path& input, const Path& output, const Signature& model,
                       const Predictor& predict, const Preprocessing& preprocessing = {},

@@ -20,10 +20,13 @@ enum class LargeVolumes : uint8_t {
   kWhole,    ///< It stays one sample: for `evaluate`, which slides the windows itself.
 };
 
+/// Calibration needs no labels, so it may ignore those that do not fit the model.
+enum class Labels : uint8_t { kRead, kIgnore };
+
 /// Data that names no split, such as a bare .npy, is `train`.
 Dataset open_dataset(const Path& path, const Signature& model,
                      const Preprocessing& preprocessing = {},
-                     LargeVolumes large = LargeVolumes::kWindows);
+                     LargeVolumes large = LargeVolumes::kWindows, Labels labels = Labels::kRead);
 
 /// The dims of a sample of the first input after resizing, without the batch axis, to settle a
 /// model's symbolic axes. As stored, so it may lack the channel axis; channels come first for a
@@ -35,6 +38,7 @@ std::shared_ptr<const Samples> samples_from_arrays(std::vector<Array> inputs,
                                                    std::optional<Array> labels,
                                                    const Signature& model,
                                                    const Preprocessing& preprocessing = {},
-                                                   const std::string& name = "data");
+                                                   const std::string& name = "data",
+                                                   LargeVolumes large = LargeVolumes::kWindows);
 
 }  // namespace voxsmith

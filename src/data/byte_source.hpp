@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "base/files.hpp"
+
+namespace voxsmith {
+
+/// Bytes with random access, from several threads at once.
+class ByteSource {
+ public:
+  virtual ~ByteSource() = default;
+  virtual int64_t size() const = 0;
+  /// The range must lie within size().
+  virtual void read(int64_t offset, std::span<uint8_t> target) const = 0;
+  /// Finds any damage now that a later read would find.
+  virtual void validate() const {}
+};
+
+/// A file, mapped into memory. Throws InputError.
+std::shared_ptr<const ByteSource> map_file(const Path& path);
+
+/// The same for an open file that is not empty. The caller may close it afterwards.
+std::shared_ptr<const ByteSource> map_descriptor(int descriptor, const std::string& subject);
+
+}  // namespace voxsmith

@@ -1,0 +1,21 @@
+#include "data/npy.hpp"
+
+#include "data/stored_array.hpp"
+
+namespace voxsmith {
+
+Array read_npy(const Path& path) {
+  return StoredArray(path).whole();
+}
+
+std::string format_npy(const Array& array) {
+  return format_npy_header(array.dims)
+      .append(reinterpret_cast<const char*>(array.values.data()),
+              array.values.size() * sizeof(float));
+}
+
+void write_npy(const Path& path, const Array& array) {
+  write_file(path, format_npy(array));
+}
+
+}  // namespace voxsmith

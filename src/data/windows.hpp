@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "data/preparer.hpp"
+
+namespace voxsmith {
+
+/// The sliding windows of every case, in order. `cases` itself if all have the window's size.
+std::shared_ptr<const Samples> windows_of(std::shared_ptr<const Cases> cases, const Dims& window,
+                                          float overlap);
+
+}  // namespace voxsmith
