@@ -31,6 +31,19 @@ package voxsmith_pkg;
 
   typedef logic [AccessWords-1:0] access_mask_t;
 
+  // A read or write on the shared port, of the words from `address` on. Only writes use the mask.
+  typedef struct packed {
+    logic write;
+    address_t address;
+    access_mask_t mask;
+  } access_t;
+
+  typedef struct packed {
+    logic write;
+    address_t address;
+    logic [Lanes-1:0] mask;
+  } lane_access_t;
+
   // ---- The weight ring ----
 
   localparam int LineWords = 8;
@@ -42,6 +55,10 @@ package voxsmith_pkg;
 
   function automatic ring_address_t ring_next(ring_address_t address);
     return address == ring_address_t'(RingEntries - 1) ? '0 : address + 1'b1;
+  endfunction
+
+  function automatic ring_address_t ring_wrap(ring_level_t address);
+    return ring_address_t'(int'(address) < RingEntries ? int'(address) : int'(address) - RingEntries);
   endfunction
 
   // Axis 0 is the depth everywhere but here, where the width tap has the lowest bits.
@@ -58,6 +75,25 @@ package voxsmith_pkg;
   localparam int WeightFeedLatency = 2;
   localparam int MultiplierLatency = 7;
 
+  // Stage n holds the entry that was issued n cycles ago.
+  localparam int HeaderStage = RingLatency;
+  localparam int AddressStage = HeaderStage + 3;
+  localparam int DataStage = AddressStage + ArrayReadLatency;
+  localparam int LineStage = DataStage - WeightFeedLatency;
+  localparam int WindowStage = DataStage - 2;
+  localparam int SumStage = DataStage + MultiplierLatency;
+  localparam int ResidualStage = SumStage + 4;
+  localparam int WriteStage = SumStage + 17;
+
+  // What the sequencer issued in a cycle.
+  typedef struct packed {
+    logic parameters;
+    logic blocks;
+    logic ends_pass;
+    logic ends_slice;
+    logic ends_conv;
+  } token_t;
+
   typedef logic signed [17:0] entry_sum_t;
   typedef logic [CoordinateBits-1:0] coordinate_t;
 
@@ -68,21 +104,21 @@ package voxsmith_pkg;
   } window_t;
 
   // Where one of the first Lanes + 1 positions lies in the grid.
-  typedef logic [2:0][$clog2(Lanes+1)-1:0] grid_point_t;
+  typedef logic [$clog2(Lanes+1)-1:0] near_coordinate_t;
+  typedef near_coordinate_t [2:0] grid_point_t;
 
-  // How a coordinate moves on by Lanes positions: by `step`, or from `wrap_from` up by `wrap_step`.
+  // A coordinate above `above` runs off the grid in the next pass, and then moves by `step`.
   typedef struct packed {
-    coordinate_t wrap_from;
-    coordinate_t wrap_step;
+    coordinate_t above;
     coordinate_t step;
-  } axis_step_t;
+  } wrap_t;
 
-  // One channel's parameters, each at the stage of the requantiser that uses it.
   typedef struct packed {
     logic signed [15:0] multiplier;
     logic signed [15:0] negative_multiplier;
   } multipliers_t;
 
+  // Steers every lane's requantiser. Each field is timed for the stage that uses it.
   typedef struct packed {
     logic active;
     logic [2:0] channel;
@@ -103,6 +139,17 @@ package voxsmith_pkg;
         ((value << 2) & {AddressBits{digit[2]}});
   endfunction
 
+  // ---- The vector unit ----
+
+  // What a word that was read is for.
+  typedef struct packed {
+    logic table_word;
+    logic second;
+    logic tap;
+    logic ends_row;  // Of the innermost taps.
+    logic ends_output;
+  } operand_t;
+
   // ---- DDR ----
 
   localparam int BusAddressBits = 40;
@@ -112,7 +159,6 @@ package voxsmith_pkg;
   // A burst enters or leaves the buffer in one or two segments.
   localparam int SegmentWords = BurstWords < AccessWords ? BurstWords : AccessWords;
   localparam int SegmentBeats = SegmentWords / BeatWords;
-  localparam int BurstSegments = BurstWords / SegmentWords;
 
   // Regions lie on pages of 128 bytes, and so do instructions. No burst crosses one.
   localparam int PageBits = 7;
@@ -171,10 +217,18 @@ package voxsmith_pkg;
 
   // ---- Control ----
 
-  localparam int CounterBits = 48;
+  typedef logic [47:0] counter_t;
 
   // Enough for a constants region that is full of instructions.
   typedef logic [$bits(page_t):0] progress_t;
+
+  // What the counters need to know of the conv queue.
+  typedef struct packed {
+    logic busy;
+    logic finished;
+    logic fetched;
+    logic [Queues-1:0] waits_met;
+  } conv_queue_t;
 
   // What the array does in a cycle of a Conv. With none set, it is setting up or emptying.
   typedef struct packed {

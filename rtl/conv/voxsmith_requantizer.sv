@@ -1,0 +1,76 @@
+// isa::requantize for one lane, one channel a cycle. Counting from the cycle in which a pass's
+// last sums arrive, channel c is picked in cycle 1 + c, and the comments give the cycle in which
+// each register holds channel 0. The word is ready in cycle 17, and stays for at least 8 cycles.
+module voxsmith_requantizer
+  import voxsmith_isa_pkg::*;
+  import voxsmith_pkg::*;
+(
+    input  logic                   clk_i,
+    input  logic            [31:0] totals_i        [Channels],
+    input  drain_t                 drain_i,
+    input  logic            [31:0] bias_i,
+    input  multipliers_t           multipliers_i,
+    input  word_t                  residual_i,
+    input  residual_scale_t        residual_scale_i,
+    input  range_t                 range_i,
+    output word_t                  word_o
+);
+  localparam int ProductBits = SumBits + 16;
+  localparam int FixedShift = BaseShift - ResidualFractionBits;
+  localparam int ScaledBits = ProductBits - FixedShift;
+  localparam int ResidualBits = 9 + ResidualMultiplierBits;
+  localparam int HalfStep = ResidualFractionBits - 1;
+  localparam int TopBit = HalfStep + HalfStepBits - 1;
+
+  logic [31:0] picked_q;  // 2
+  logic [31:0] biased_q;  // 3
+  logic signed [SumBits-1:0] limited_q;  // 4
+  logic signed [15:0] multiplier_q;  // 4
+  logic signed [ProductBits-1:0] product_q;  // 5
+  logic signed [ScaledBits-1:0] settled_q;  // 6
+  logic signed [ScaledBits-1:0] scaled_q;  // 7
+  word_t residual_q;  // 5
+  logic signed [8:0] centred_q;  // 6
+  logic signed [ResidualBits-1:0] residual_product_q;  // 7
+  logic signed [ScaledBits:0] result_q;  // 8
+  activation_t activation;  // 9
+  logic [Channels-2:0][7:0] earlier_q;
+
+  always_ff @(posedge clk_i) begin
+    if (drain_i.active) begin
+      picked_q <= totals_i[drain_i.channel];
+      biased_q <= picked_q + bias_i;
+      if (&biased_q[31:SumBits-1] || ~|biased_q[31:SumBits-1]) begin
+        limited_q <= biased_q[SumBits-1:0];
+      end else begin
+        limited_q <= {biased_q[31], {(SumBits - 1) {!biased_q[31]}}};
+      end
+      multiplier_q <= biased_q[31] ? multipliers_i.negative_multiplier : multipliers_i.multiplier;
+      product_q <= limited_q * multiplier_q;
+      settled_q <= ScaledBits'(product_q >>> FixedShift);
+      scaled_q <= settled_q >>> drain_i.shift;
+
+      centred_q <= 9'(signed'(residual_q[drain_i.residual_channel])) - 9'(residual_scale_i.zero);
+      residual_product_q <= centred_q * residual_scale_i.multiplier;
+      result_q <= (ScaledBits + 1)'(scaled_q) + (ScaledBits + 1)'(residual_product_q);
+
+      earlier_q <= {activation, earlier_q[Channels-2:1]};
+    end
+    if (drain_i.residual_arrives) residual_q <= residual_i;
+    if (drain_i.word_ends) word_o <= {activation, earlier_q};
+  end
+
+  // The bits below half a step cannot move the rounding.
+  logic unused_fraction;
+  assign unused_fraction = ^result_q[HalfStep-1:0];
+
+  voxsmith_clamp u_clamp (
+      .clk_i,
+      .enable_i(drain_i.active),
+      .half_steps_i(result_q[TopBit:HalfStep]),
+      .overflow_i(|result_q[ScaledBits:TopBit] && !(&result_q[ScaledBits:TopBit])),
+      .negative_i(result_q[ScaledBits]),
+      .range_i,
+      .activation_o(activation)
+  );
+endmodule

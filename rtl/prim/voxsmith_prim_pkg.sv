@@ -1,0 +1,25 @@
+// Chooses between the two forms of the array's multipliers.
+package voxsmith_prim_pkg;
+`ifdef SYNTHESIS
+  localparam bit Synthesis = 1'b1;
+`else
+  localparam bit Synthesis = 1'b0;
+`endif
+
+  // Simulation and other vendors' devices get plain arithmetic with the same latency.
+  localparam bit UseDspCells =
+      Synthesis && (voxsmith_config_pkg::HasDsp48e1 || voxsmith_config_pkg::HasDsp48e2);
+
+  // Two weights share a DSP as high * 2^17 + low. Four products just fit the low field.
+  localparam int FieldBits = 17;
+
+  // Each DSP of a cascade needs its operands a cycle after the one before it. Its own input
+  // registers make up one or two cycles, and the fabric the rest.
+  function automatic int dsp_input_registers(int position);
+    return position < 2 ? 1 : 2;
+  endfunction
+
+  function automatic int fabric_registers(int position);
+    return position + 1 - dsp_input_registers(position);
+  endfunction
+endpackage
