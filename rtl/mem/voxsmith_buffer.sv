@@ -59,13 +59,12 @@ module voxsmith_buffer
   end
 
   bank_t command_bank, first_bank_q;
-  any_row_t command_row, next_row;
+  any_row_t command_row;
   row_t row_q, next_row_q;
   logic read_q, write_q, row_exists_q, next_row_exists_q, enable_q;
   logic [Banks-1:0] bank_mask_q;
 
   assign {command_row, command_bank} = command.address;
-  assign next_row = command_row + 1'b1;
 
   always_ff @(posedge clk_i) begin
     read_q <= command.read;
@@ -73,7 +72,7 @@ module voxsmith_buffer
     enable_q <= read_q || write_q;
     first_bank_q <= command_bank;
     row_q <= row_t'(command_row);
-    next_row_q <= row_t'(next_row);
+    next_row_q <= row_t'(command_row) + 1'b1;
     row_exists_q <= int'(command_row) < Rows;
     next_row_exists_q <= int'(command_row) < Rows - 1 || &command_row;
     if (command.write) bank_mask_q <= Banks'(({mask, mask} << command_bank) >> Banks);

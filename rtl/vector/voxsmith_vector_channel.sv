@@ -36,6 +36,7 @@ module voxsmith_vector_channel
   typedef logic signed [17:0] pair_t;
   typedef logic signed [VectorAccumulatorBits-1:0] sum_t;
 
+  activation_t zero;
   centred_t centred, centred_q, factor_q;  // 1
   partial_t low_q, middle_q, high_q;  // 2
   pair_t pair_q;  // 3
@@ -51,7 +52,8 @@ module voxsmith_vector_channel
     return (partial_t'(value) <<< place) & {$bits(partial_t) {factor_bit}};
   endfunction
 
-  assign centred = centred_t'(operand_i) - centred_t'(second_i ? second_zero_i : source_zero_i);
+  assign zero = second_i ? second_zero_i : source_zero_i;
+  assign centred = centred_t'(operand_i) - centred_t'(zero);
 
   always_ff @(posedge clk_i) begin
     if (enable_i) begin
