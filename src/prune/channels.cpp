@@ -6,7 +6,7 @@
 
 #include "base/overloaded.hpp"
 
-namespace voxsmith {
+namespace voxsmith::pruning {
 namespace {
 
 bool mixes_all_channels(const Node& node) {
@@ -131,4 +131,4 @@ void select_channels(Graph& graph, const ChannelFamily& family,
   }
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::pruning

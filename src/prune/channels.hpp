@@ -5,7 +5,7 @@
 
 #include "graph/graph.hpp"
 
-namespace voxsmith {
+namespace voxsmith::pruning {
 
 /// Tensors whose channels go together, because only per-channel operators lie between them, and
 /// which only ungrouped convolutions make and mix. Such channels can be reordered or removed.
@@ -23,4 +23,4 @@ std::vector<ChannelFamily> channel_families(const Graph& graph);
 void select_channels(Graph& graph, const ChannelFamily& family,
                      const std::vector<int64_t>& channels);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::pruning

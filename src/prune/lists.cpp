@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <functional>
 
-namespace voxsmith {
+namespace voxsmith::pruning {
 namespace {
 
-int32_t full_length(const BlockList& list) {
+int32_t full_length(const SlotBlocks& list) {
   return static_cast<int32_t>(std::max(list[0].size(), list[1].size()));
 }
 
@@ -49,10 +49,18 @@ LayerLists layer_lists(const Graph& graph, const Node& node) {
 }
 
 void sort_lists(LayerLists& layer, const std::vector<float>& block_scores) {
-  for (BlockList& list : layer.lists) {
+  for (SlotBlocks& list : layer.lists) {
     for (std::vector<int32_t>& slot : list) {
       std::ranges::stable_sort(slot, std::greater{},
                                [&](int32_t block) { return block_scores[block]; });
+    }
+  }
+}
+
+void shorten_lists(LayerLists& layer, const ListLengths& lengths) {
+  for (size_t index = 0; index < layer.lists.size(); ++index) {
+    for (std::vector<int32_t>& slot : layer.lists[index]) {
+      slot.resize(std::min<size_t>(slot.size(), lengths[index]));
     }
   }
 }
@@ -121,4 +129,4 @@ std::vector<Cut> cheapest_cuts(const LayerLists& layer, const std::vector<float>
   return cuts;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::pruning

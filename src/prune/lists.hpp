@@ -9,10 +9,10 @@
 /// The engine walks one list of entries for each group of outputs (and each output phase of a
 /// transposed convolution). An entry holds a block of an even quad and a block of an odd one, so
 /// pruning takes blocks away in such pairs.
-namespace voxsmith {
+namespace voxsmith::pruning {
 
 /// The blocks that each slot of one list can hold.
-using BlockList = std::array<std::vector<int32_t>, isa::kSlots>;
+using SlotBlocks = std::array<std::vector<int32_t>, isa::kSlots>;
 
 /// How many entries each list of a layer has.
 using ListLengths = std::vector<int32_t>;
@@ -20,7 +20,7 @@ using ListLengths = std::vector<int32_t>;
 struct LayerLists {
   BlockGrid grid;
   int64_t phases = 1;
-  std::vector<BlockList> lists;  ///< [group][phase].
+  std::vector<SlotBlocks> lists;  ///< [group][phase].
 
   ListLengths full_lengths() const;
 };
@@ -30,6 +30,9 @@ LayerLists layer_lists(const Graph& graph, const Node& node);
 
 /// Orders each slot from its highest score to its lowest, so that shortening drops the lowest.
 void sort_lists(LayerLists& layer, const std::vector<float>& block_scores);
+
+/// Drops the entries past each list's length.
+void shorten_lists(LayerLists& layer, const ListLengths& lengths);
 
 /// Keeps the start of each list.
 BlockMask mask_of_lengths(const LayerLists& layer, const ListLengths& lengths);
@@ -50,4 +53,4 @@ struct Cut {
 std::vector<Cut> cheapest_cuts(const LayerLists& layer, const std::vector<float>& block_scores,
                                int32_t shortest, float drain_penalty);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::pruning

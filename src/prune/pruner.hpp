@@ -65,13 +65,13 @@ struct PruneData {
 };
 
 /// What bounds a layer's time.
-enum class Roof : uint8_t {
+enum class PlanRoof : uint8_t {
   kCompute,      ///< The multipliers.
   kDrain,        ///< The requantisers: its lists have at most eight entries.
   kWeights,      ///< Fetching weights from DDR.
   kActivations,  ///< Moving activations to and from DDR.
 };
-std::string_view roof_name(Roof roof);
+std::string_view roof_name(PlanRoof roof);
 
 /// One convolution or dense layer. Its cycles are the pruner's own estimate.
 struct LayerPlan {
@@ -83,14 +83,16 @@ struct LayerPlan {
   int64_t kept_blocks = 0;
   double dense_cycles = 0;
   double pruned_cycles = 0;
-  Roof dense_roof = Roof::kCompute;
-  Roof roof = Roof::kCompute;  ///< After pruning.
+  PlanRoof dense_roof = PlanRoof::kCompute;
+  PlanRoof roof = PlanRoof::kCompute;  ///< After pruning.
   std::string reason;
   /// The entries that each of its weight lists keeps.
   std::vector<int32_t> list_lengths;
 };
 
-struct PlanningState;
+namespace pruning {
+class Planner;
+}
 
 struct Plan {
   std::vector<LayerPlan> layers;
@@ -102,10 +104,11 @@ struct Plan {
   int64_t ring_entries = 0;  ///< What the pruned weights take, and what may stay on chip.
   int64_t ring_capacity = 0;
   bool weights_on_chip = false;
-  int64_t epochs = 0;              ///< What prune() will run.
+  int64_t epochs = 0;              ///< What prune() will run, rounded up.
+  int64_t training_samples = 0;    ///< The same, exactly.
   std::vector<std::string> notes;  ///< Sentences about the whole plan, to print under it.
   /// The measurements behind the plan, which prune() reuses.
-  std::shared_ptr<PlanningState> state;
+  std::shared_ptr<pruning::Planner> planner;
 };
 
 /// The float pruned model against the dense one, on validation data.

@@ -5,7 +5,7 @@
 #include "base/parallel.hpp"
 #include "prune/pruner.hpp"
 
-namespace voxsmith {
+namespace voxsmith::pruning {
 
 ListLengths uniform_lengths(const LayerLists& layer, const std::vector<float>& energies,
                             double ratio) {
@@ -30,12 +30,16 @@ ListLengths uniform_lengths(const LayerLists& layer, const std::vector<float>& e
   return lengths;
 }
 
+}  // namespace voxsmith::pruning
+
+namespace voxsmith {
+
 Graph prune_uniformly(Graph graph, double ratio) {
   const std::vector<int> convs = conv_nodes(graph);
   parallel_for(std::max<int64_t>(std::ssize(convs) - 2, 0), [&](int64_t inner) {
     Node& node = graph.nodes[convs[inner + 1]];
     std::vector<float>& weights = std::get<Conv>(node.op).weights;
-    LayerLists layer = layer_lists(graph, node);
+    pruning::LayerLists layer = pruning::layer_lists(graph, node);
     const std::vector<float> energies = block_energies(layer.grid, weights);
     sort_lists(layer, energies);
     apply_mask(mask_of_lengths(layer, uniform_lengths(layer, energies, ratio)), weights);

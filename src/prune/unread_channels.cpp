@@ -8,6 +8,8 @@
 namespace voxsmith {
 namespace {
 
+using pruning::ChannelFamily;
+
 /// One flag for each group of eight channels.
 using Planes = std::vector<uint8_t>;
 
@@ -32,7 +34,7 @@ Graph drop_unread_channels(Graph graph) {
   // Dropping a layer's outputs drops blocks, which may leave some of its inputs unread in turn.
   for (bool changed = true; changed;) {
     changed = false;
-    std::vector<ChannelFamily> families = channel_families(graph);
+    std::vector<ChannelFamily> families = pruning::channel_families(graph);
     std::ranges::reverse(families);
     for (const ChannelFamily& family : families) {
       const Planes read = planes_read(graph, family);

@@ -1,0 +1,55 @@
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "prune/trainer.hpp"
+
+namespace voxsmith {
+namespace {
+
+constexpr const char* kModuleName = "libvoxsmith_train.so";
+
+/// The folder of the program or library that holds this code.
+Path own_folder() {
+  Dl_info info{};
+  std::error_code error;
+  const Path program = std::filesystem::read_symlink("/proc/self/exe", error);
+  // For a program, dladdr gives whatever name it was started by.
+  if (dladdr(kModuleName, &info) != 0 && Path(info.dli_fname).extension() == ".so") {
+    return std::filesystem::absolute(info.dli_fname).parent_path();
+  }
+  return program.parent_path();
+}
+
+const pruning::TorchModule* load_module() {
+  const Path folder = own_folder();
+  std::string cause = fmt::format("it is neither in {} nor in ../lib from there", folder.string());
+  for (const char* place : {".", "../lib", "lib", "../../lib"}) {
+    const Path file = folder / place / kModuleName;
+    if (!std::filesystem::exists(file)) {
+      continue;
+    }
+    void* handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (void* entry = handle != nullptr ? dlsym(handle, pruning::kTorchModuleEntry) : nullptr) {
+      return reinterpret_cast<const pruning::TorchModule* (*)()>(entry)();
+    }
+    cause = dlerror();
+    break;
+  }
+  throw InputError(kModuleName, "the fine-tuning module cannot be loaded: " + cause,
+                   "Install libtorch and Voxsmith's module, or prune without them by "
+                   "--allocation uniform --epochs 0");
+}
+
+}  // namespace
+
+const pruning::TorchModule& pruning::torch_module() {
+  static const TorchModule* const module = load_module();
+  return *module;
+}
+
+std::vector<DeviceTime> time_inference(const Graph& graph) {
+  return pruning::torch_module().time_inference(graph);
+}
+
+}  // namespace voxsmith
