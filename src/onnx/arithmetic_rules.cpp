@@ -1,0 +1,186 @@
+// Elementwise arithmetic on feature maps.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "onnx/rules.hpp"
+
+namespace voxsmith::onnx_io {
+namespace {
+
+View with_rank(View view, size_t rank) {
+  if (view.dims.size() < rank) {
+    view.dims.insert(view.dims.begin(), rank - view.dims.size(), 1);
+  }
+  return view;
+}
+
+/// Whether broadcasting the stored tensors pairs the same elements as broadcasting the views.
+bool layouts_agree(const View& whole, const View& part) {
+  if (whole.dims == part.dims) {
+    return whole.shape == part.shape && whole.significant_order() == part.significant_order();
+  }
+  const AxisGroups whole_groups = whole.groups();
+  const AxisGroups part_groups = part.groups();
+  for (size_t axis = 0; axis < whole.dims.size(); ++axis) {
+    if (part.dims[axis] != 1 && whole_groups[axis] != part_groups[axis]) {
+      return false;
+    }
+  }
+  return std::ranges::all_of(part.significant_order(),
+                             [&](int axis) { return part.size_of(axis) == whole.size_of(axis); });
+}
+
+View combine_maps(Site& site, Operator op, View first, View second) {
+  const Sizes dims = broadcast_dims(first.dims, second.dims);
+  first = with_rank(first, dims.size());
+  second = with_rank(second, dims.size());
+  if (first.dims != dims) {
+    std::swap(first, second);
+  }
+  if (first.dims != dims) {
+    throw Refusal(
+        fmt::format("it broadcasts both {} and {}", to_text(first.dims), to_text(second.dims)),
+        "Expand one of them first");
+  }
+  if (!layouts_agree(first, second)) {
+    refuse_layout("its two inputs have their channels or spatial axes in different places");
+  }
+  first.tensor = site.emit(std::move(op), {first.tensor, second.tensor}, first.shape);
+  return first;
+}
+
+/// A feature map and a constant, in either order.
+struct MixedOperands {
+  View map;
+  std::vector<float> constant;  ///< For each channel.
+  bool map_first;
+};
+
+MixedOperands mixed_operands(const Site& site) {
+  const int map_index = site.depends_on_sample(0) ? 0 : 1;
+  View map = site.view(map_index);
+  const Constant& constant = site.weights(1 - map_index);
+  map = with_rank(map, constant.dims.size());
+  return {map, per_channel(map, constant.dims, constant.reals), map_index == 0};
+}
+
+bool both_are_maps(const Site& site) {
+  if (site.input_count() != 2) {
+    throw Refusal("only two inputs are supported", "Write it as several operators");
+  }
+  return site.depends_on_sample(0) && site.depends_on_sample(1);
+}
+
+void add(Site& site) {
+  if (both_are_maps(site)) {
+    site.define(combine_maps(site, Add{}, site.view(0), site.view(1)));
+    return;
+  }
+  const MixedOperands operands = mixed_operands(site);
+  Affine affine = uniform_affine(operands.map, 1, 0);
+  affine.shift = operands.constant;
+  site.define(apply_affine(site, operands.map, affine));
+}
+
+void sum(Site& site) {
+  if (site.input_count() == 2) {
+    add(site);
+    return;
+  }
+  View total = site.view(0);
+  for (int index = 1; index < site.input_count(); ++index) {
+    total = combine_maps(site, Add{}, total, site.view(index));
+  }
+  site.define(total);
+}
+
+View negated(Site& site, const View& view, std::string_view suffix) {
+  return apply_affine(site, view, uniform_affine(view, -1, 0), suffix);
+}
+
+void negate(Site& site) {
+  site.define(negated(site, site.view(0), ""));
+}
+
+void subtract(Site& site) {
+  if (both_are_maps(site)) {
+    site.define(combine_maps(site, Add{}, site.view(0), negated(site, site.view(1), "/negate")));
+    return;
+  }
+  const MixedOperands operands = mixed_operands(site);
+  const float sign = operands.map_first ? 1 : -1;
+  Affine affine = uniform_affine(operands.map, sign, 0);
+  std::ranges::transform(operands.constant, affine.shift.begin(),
+                         [&](float value) { return -sign * value; });
+  site.define(apply_affine(site, operands.map, affine));
+}
+
+void multiply(Site& site) {
+  if (both_are_maps(site)) {
+    site.define(combine_maps(site, Multiply{}, site.view(0), site.view(1)));
+    return;
+  }
+  const MixedOperands operands = mixed_operands(site);
+  Affine affine = uniform_affine(operands.map, 1, 0);
+  affine.scale = operands.constant;
+  site.define(apply_affine(site, operands.map, affine));
+}
+
+void divide(Site& site) {
+  if (site.depends_on_sample(1)) {
+    throw Refusal("it divides by a feature map, which the engine cannot do",
+                  "Divide by a constant, or cut the model before this node with --output");
+  }
+  const MixedOperands operands = mixed_operands(site);
+  Affine affine = uniform_affine(operands.map, 1, 0);
+  std::ranges::transform(operands.constant, affine.scale.begin(),
+                         [](float value) { return 1 / value; });
+  site.define(apply_affine(site, operands.map, affine));
+}
+
+/// Max or Min with a constant, which is how some converters write Relu6.
+void bound(Site& site) {
+  if (both_are_maps(site) || site.weights(site.depends_on_sample(0) ? 1 : 0).size() != 1) {
+    throw Refusal("it is only supported between a feature map and one number",
+                  "Cut the model before this node with --output");
+  }
+  const MixedOperands operands = mixed_operands(site);
+  const float limit = operands.constant[0];
+  site.define(site.apply(site.type() == "Max" ? Clip{limit, INFINITY} : Clip{-INFINITY, limit},
+                         operands.map));
+}
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"Add", "", add, fold_elementwise},
+    {"Div", "", divide, fold_elementwise},
+    {"Max", "", bound, fold_elementwise},
+    {"Min", "", bound, fold_elementwise},
+    {"Mul", "", multiply, fold_elementwise},
+    {"Neg", "", negate, fold_elementwise},
+    {"Sub", "", subtract, fold_elementwise},
+    {"Sum", "", sum, fold_elementwise},
+});
+
+}  // namespace
+
+std::span<const Rule> arithmetic_rules() {
+  return kRules;
+}
+
+Affine uniform_affine(const View& input, float scale, float shift) {
+  return {std::vector(input.shape.channels, scale), std::vector(input.shape.channels, shift)};
+}
+
+View apply_affine(Site& site, const View& input, Affine affine, std::string_view suffix) {
+  const auto finite = [](float value) { return std::isfinite(value); };
+  if (!std::ranges::all_of(affine.scale, finite) || !std::ranges::all_of(affine.shift, finite)) {
+    throw Refusal("it scales or shifts by NaN or infinity",
+                  "Look for a zero divisor or a negative variance in the model");
+  }
+  return site.apply(std::move(affine), input, suffix);
+}
+
+}  // namespace voxsmith::onnx_io

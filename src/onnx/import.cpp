@@ -1,0 +1,224 @@
+#include "onnx/import.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "graph/simplify.hpp"
+#include "onnx/limits.hpp"
+#include "onnx/ports.hpp"
+#include "onnx/translate.hpp"
+
+namespace voxsmith {
+namespace onnx_io {
+namespace {
+
+std::string list_names(const std::vector<Declaration>& declarations) {
+  std::string text;
+  for (const Declaration& declaration : declarations) {
+    text += fmt::format("{}'{}'", text.empty() ? "" : ", ", declaration.name);
+  }
+  return text;
+}
+
+std::string input_subject(const std::string& name) {
+  return fmt::format("input '{}'", name);
+}
+
+/// The host runs Softmax, and only once the engine is done.
+void block_inner_softmaxes(Translation& translation) {
+  const std::vector<std::vector<int>> read_by = readers(translation.graph);
+  for (const Node& node : translation.graph.nodes) {
+    if (std::holds_alternative<Softmax>(node.op) && !read_by[node.output].empty()) {
+      translation.block(fmt::format("node '{}' (Softmax)", node.name),
+                        {"Softmax is only supported as the last step before an output",
+                         "Take the logits before it with --output"});
+    }
+  }
+}
+
+class Importer {
+ public:
+  Importer(const Model& model, const ImportOptions& options) : model_(model) {
+    start_.opset = model.opset;
+    if (model.opset < kOldestOpset || model.opset > kNewestOpset) {
+      start_.block("the model", {fmt::format("its opset {} is outside {} to {}", model.opset,
+                                             kOldestOpset, kNewestOpset),
+                                 "Export it again, or convert it with onnx.version_converter"});
+    }
+    choose_outputs(options.outputs);
+    bind_inputs(options.input_shapes);
+  }
+
+  /// Nothing in a file says which axis of an input is its channels. Axis 1 is tried first, and
+  /// the others only if the model then mixes channels and spatial axes.
+  Translation translate_with_best_layout() {
+    constexpr size_t kMostInputsSearched = 4;
+    Translation best = attempt();
+    for (Input& input : std::span(inputs_).first(std::min(inputs_.size(), kMostInputsSearched))) {
+      const int rank = static_cast<int>(input.dims.size());
+      const int lowest = rank < kStoredAxes ? kNoChannelAxis : 1;
+      for (int axis = rank - 1; axis >= lowest && best.layout_blockers > 0; --axis) {
+        if (axis == 1) {
+          continue;
+        }
+        const int previous = std::exchange(input.channel_axis, axis);
+        Translation other = attempt();
+        if (is_better(other, best)) {
+          best = std::move(other);
+        } else {
+          input.channel_axis = previous;
+        }
+      }
+    }
+    return best;
+  }
+
+ private:
+  struct Input {
+    const Declaration* declaration;
+    Sizes dims;
+    int channel_axis = 1;
+  };
+
+  /// An early blocker hides later ones, so the attempt that got further wins.
+  static bool is_better(const Translation& first, const Translation& second) {
+    const auto progress = [](const Translation& translation) {
+      const auto known = std::ranges::count_if(translation.values, [](const auto& entry) {
+        return !std::holds_alternative<Unknown>(entry.second);
+      });
+      return std::pair(known, -translation.layout_blockers);
+    };
+    return progress(first) > progress(second);
+  }
+
+  void choose_outputs(const std::vector<std::string>& chosen) {
+    const std::vector<Declaration>& declared = model_.body.outputs;
+    std::vector<Declaration> listed = chosen.empty() ? declared : std::vector<Declaration>{};
+    for (const std::string& name : chosen) {
+      const auto found = std::ranges::find(declared, name, &Declaration::name);
+      listed.push_back(found != declared.end() ? *found : Declaration{name});
+    }
+    std::vector<std::string> names;
+    std::unordered_set<std::string> seen;
+    for (const Declaration& output : listed) {
+      if (seen.insert(output.name).second) {
+        outputs_.push_back(output);
+        names.push_back(output.name);
+      }
+    }
+    if (outputs_.empty()) {
+      start_.block("the model", {"it has no outputs", "Export it again"});
+    }
+    cone_ = cone_of(model_.body, names);
+  }
+
+  void bind_inputs(const std::map<std::string, Sizes>& shapes) {
+    const std::vector<Declaration>& declared = model_.body.inputs;
+    for (const auto& [name, shape] : shapes) {
+      if (name.empty() ? declared.size() != 1
+                       : std::ranges::count(declared, name, &Declaration::name) == 0) {
+        start_.block("--input-shape", {name.empty() ? "it names no input"
+                                                    : "the model has no " + input_subject(name),
+                                       "Name one of " + list_names(declared)});
+      }
+    }
+    for (const Declaration& input : declared) {
+      if (!cone_.values.contains(input.name)) {
+        start_.notes.push_back(input_subject(input.name) + " is left out: no output needs it");
+        continue;
+      }
+      const auto given =
+          shapes.find(declared.size() == 1 && !shapes.contains(input.name) ? "" : input.name);
+      start_.values[input.name] = Unknown{};
+      try {
+        const Sizes dims = bind_input(input, given != shapes.end() ? &given->second : nullptr);
+        if (!inputs_.empty() && dims[0] != inputs_[0].dims[0]) {
+          throw Refusal("its batch size differs from the first input's",
+                        "Give every input the batch as its first axis");
+        }
+        inputs_.push_back({&input, dims});
+      } catch (const Refusal& refusal) {
+        start_.block(input_subject(input.name), refusal);
+      }
+    }
+  }
+
+  Translation attempt() const {
+    Translation translation = start_;
+    for (const Input& input : inputs_) {
+      try {
+        add_input(translation, *input.declaration, input.dims, input.channel_axis);
+      } catch (const Refusal& refusal) {
+        translation.block(input_subject(input.declaration->name), refusal);
+      }
+    }
+    translate(translation, model_.body, cone_);
+    for (const Declaration& output : outputs_) {
+      try {
+        add_output(translation, output);
+      } catch (const Refusal& refusal) {
+        translation.block(fmt::format("output '{}'", output.name), refusal);
+      }
+    }
+    return translation;
+  }
+
+  const Model& model_;
+  Translation start_;
+  std::vector<Input> inputs_;
+  std::vector<Declaration> outputs_;
+  Cone cone_;
+};
+
+}  // namespace
+}  // namespace onnx_io
+
+Inspection inspect_onnx(const Path& path, const ImportOptions& options) {
+  const onnx_io::Model model = onnx_io::read_model(path);
+  onnx_io::Translation translation = onnx_io::Importer(model, options).translate_with_best_layout();
+  if (translation.blockers.empty()) {
+    simplify(translation.graph);
+  }
+  onnx_io::block_inner_softmaxes(translation);
+  Inspection inspection{std::move(translation.blockers), std::move(translation.notes)};
+  if (inspection.blockers.empty()) {
+    verify(translation.graph);
+    inspection.graph = std::move(translation.graph);
+  }
+  return inspection;
+}
+
+Graph import_onnx(const Path& path, const ImportOptions& options) {
+  Inspection inspection = inspect_onnx(path, options);
+  if (inspection.graph) {
+    return *std::move(inspection.graph);
+  }
+  const std::vector<Blocker>& blockers = inspection.blockers;
+  std::string cause = blockers.size() > 1 ? fmt::format("{} blockers", blockers.size()) : "";
+  for (const Blocker& blocker : blockers) {
+    cause +=
+        fmt::format("{}{}: {}", blockers.size() > 1 ? "\n  " : "", blocker.subject, blocker.cause);
+    if (&blocker != &blockers.back()) {
+      cause += fmt::format(". {}.", blocker.remedy);
+    }
+  }
+  throw InputError(path.string(), cause, blockers.back().remedy);
+}
+
+std::vector<DeclaredInput> declared_inputs(const Path& path) {
+  std::vector<DeclaredInput> inputs;
+  const onnx_io::Model model = onnx_io::read_model(path);
+  for (const onnx_io::Declaration& input : model.body.inputs) {
+    inputs.push_back({input.name});
+    for (size_t axis = 1; input.axes && axis < input.axes->size(); ++axis) {
+      const int64_t size = (*input.axes)[axis].size;
+      inputs.back().dims.push_back(size > 0 ? size : DeclaredInput::kSymbolic);
+    }
+  }
+  return inputs;
+}
+
+}  // namespace voxsmith

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+/// What the importer refuses to go past. docs/operators.md lists the same figures.
+namespace voxsmith::onnx_io {
+
+// The engine's.
+constexpr int64_t kMaxKernel = 64;
+constexpr int64_t kMaxInputChannels = 131072;
+constexpr int64_t kMaxDilation = 255;
+constexpr int64_t kMaxPoolTaps = 2048;
+
+// The file's, so that no model can exhaust time or memory.
+constexpr int64_t kOldestOpset = 9;
+constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kMaxFileBytes = (int64_t{1} << 31) - 1;  ///< Protobuf's own limit.
+constexpr int64_t kMaxNodes = 100'000;
+constexpr int64_t kMaxRank = 8;
+constexpr int64_t kMaxNesting = 8;
+constexpr int64_t kMaxAxisSize = int64_t{1} << 20;
+constexpr int64_t kMaxMapElements = int64_t{1} << 32;
+constexpr int64_t kMaxConstantElements = int64_t{1} << 28;
+/// For all stored constants together, and again for all that folding and translation derive.
+constexpr int64_t kMaxTotalElements = int64_t{1} << 30;
+
+}  // namespace voxsmith::onnx_io

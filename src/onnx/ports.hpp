@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "onnx/import.hpp"
+#include "onnx/model.hpp"
+#include "onnx/site.hpp"
+
+/// The two ends of a model: from ONNX's declarations to the graph's ports.
+namespace voxsmith::onnx_io {
+
+/// An input's shape with its batch axis, and with every symbolic axis bound. `given` may be null.
+Sizes bind_input(const Declaration& input, const Sizes* given);
+
+/// Stands for "no axis" as an input's channel axis: the input is one channel.
+constexpr int kNoChannelAxis = 0;
+
+/// Adds an input whose channels run along one of its axes, and whose other axes are spatial.
+void add_input(Translation& translation, const Declaration& input, const Sizes& dims,
+               int channel_axis);
+
+/// `output` has only a name if it is a tensor inside the model.
+void add_output(Translation& translation, const Declaration& output);
+
+}  // namespace voxsmith::onnx_io

@@ -1,0 +1,145 @@
+// Operators that only change how a value is looked at.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "onnx/limits.hpp"
+#include "onnx/rules.hpp"
+
+namespace voxsmith::onnx_io {
+namespace {
+
+void define_reshaped(Site& site, Sizes dims) {
+  if (site.depends_on_sample(0)) {
+    View view = site.any_view(0);
+    view.dims = std::move(dims);
+    site.define(view);
+    return;
+  }
+  site.reserve(dims);
+  Constant constant = site.constant(0);
+  constant.dims = std::move(dims);
+  site.define(std::move(constant));
+}
+
+void identity(Site& site) {
+  site.define(site.value(0));
+}
+
+void reshape(Site& site) {
+  const Sizes wanted = site.integers(1);
+  const Sizes input = site.dims(0);
+  const bool zero_copies = site.integer("allowzero", 0) == 0;
+  Sizes dims = wanted;
+  for (size_t axis = 0; axis < std::min(dims.size(), input.size()); ++axis) {
+    dims[axis] = dims[axis] == 0 && zero_copies ? input[axis] : dims[axis];
+  }
+  const auto none_negative = [&] {
+    return std::ranges::all_of(dims, [](int64_t size) { return size >= 0; });
+  };
+  if (const auto rest = std::ranges::find(dims, -1); rest != dims.end()) {
+    *rest = 1;
+    *rest = none_negative() ? element_count(input) / std::max<int64_t>(element_count(dims), 1) : -1;
+  }
+  if (!none_negative() || element_count(dims) != element_count(input)) {
+    refuse_malformed(fmt::format("it cannot reshape {} to {}", to_text(input), to_text(wanted)));
+  }
+  define_reshaped(site, dims);
+}
+
+void flatten(Site& site) {
+  const Sizes input = site.dims(0);
+  const int64_t rank = std::ssize(input);
+  const int64_t given = site.integer("axis", 1);
+  const int64_t axis = given == rank ? rank : checked_axis(given, rank);
+  define_reshaped(site, {element_count(std::span(input).first(axis)),
+                         element_count(std::span(input).subspan(axis))});
+}
+
+void squeeze(Site& site) {
+  const Sizes input = site.dims(0);
+  const std::vector<int> axes =
+      checked_axes(site.integers("axes", 1).value_or(Sizes{}), std::ssize(input));
+  Sizes dims;
+  for (int axis = 0; axis < input.size(); ++axis) {
+    const bool removed = axes.empty() ? input[axis] == 1 : std::ranges::count(axes, axis) > 0;
+    if (!removed) {
+      dims.push_back(input[axis]);
+    } else if (input[axis] != 1) {
+      refuse_malformed(fmt::format("it cannot squeeze axis {} of {}", axis, to_text(input)));
+    }
+  }
+  define_reshaped(site, dims);
+}
+
+void unsqueeze(Site& site) {
+  Sizes dims = site.dims(0);
+  const Sizes given = site.has_input(1) ? site.integers(1) : site.required<Sizes>("axes");
+  const int64_t rank = std::ssize(dims) + std::ssize(given);
+  if (rank > kMaxRank) {
+    refuse_malformed(fmt::format("its result has more than the limit of {} axes", kMaxRank));
+  }
+  std::vector<int> axes = checked_axes(given, rank);
+  std::ranges::sort(axes);
+  for (const int axis : axes) {
+    dims.insert(dims.begin() + axis, 1);
+  }
+  define_reshaped(site, dims);
+}
+
+std::vector<int> permutation_of(const Site& site) {
+  const int64_t rank = std::ssize(site.dims(0));
+  Sizes reversed;
+  for (int64_t axis = rank - 1; axis >= 0; --axis) {
+    reversed.push_back(axis);
+  }
+  const Sizes given = site.attribute<Sizes>("perm").value_or(reversed);
+  if (std::ssize(given) != rank) {
+    refuse_malformed(fmt::format("{} is not an order of {} axes", to_text(given), rank));
+  }
+  return checked_axes(given, rank);
+}
+
+void transpose(Site& site) {
+  site.define(transposed(site.any_view(0), permutation_of(site)));
+}
+
+void fold_transpose(Site& site) {
+  const Constant& input = site.constant(0);
+  site.reserve(input.dims);
+  const Sizes input_strides = strides_of(input.dims);
+  Sizes dims;
+  Sizes strides;
+  for (const int axis : permutation_of(site)) {
+    dims.push_back(input.dims[axis]);
+    strides.push_back(input_strides[axis]);
+  }
+  site.define(rearranged(input, dims, strides));
+}
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"Flatten", "axis", flatten, flatten},
+    {"Identity", "", identity, identity},
+    {"Reshape", "allowzero", reshape, reshape},
+    {"Squeeze", "axes", squeeze, squeeze},
+    {"Transpose", "perm", transpose, fold_transpose},
+    {"Unsqueeze", "axes", unsqueeze, unsqueeze},
+});
+
+}  // namespace
+
+std::span<const Rule> reshaping_rules() {
+  return kRules;
+}
+
+View transposed(const View& input, const std::vector<int>& permutation) {
+  const AxisGroups groups = input.groups();
+  AxisGroups permuted;
+  for (const int axis : permutation) {
+    permuted.push_back(groups[axis]);
+  }
+  return input.regrouped(input.tensor, input.shape, permuted);
+}
+
+}  // namespace voxsmith::onnx_io

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace voxsmith::onnx_io {
+
+constexpr std::array<std::string_view, 6> kCoordinateModes{
+    "asymmetric",         "half_pixel",           "align_corners",
+    "pytorch_half_pixel", "half_pixel_symmetric", "tf_half_pixel_for_nn"};
+
+/// "linear", and the values of nearest_mode.
+constexpr std::array<std::string_view, 5> kInterpolations{"floor", "round_prefer_floor",
+                                                          "round_prefer_ceil", "ceil", "linear"};
+
+struct ResizeMode {
+  std::string_view coordinates;
+  std::string_view interpolation;
+};
+
+/// What ONNX's Resize does along one axis. `scale` is 0 where the model gives sizes.
+std::vector<Resample::Tap> resize_taps(const ResizeMode& mode, int64_t input, int64_t output,
+                                       float scale);
+
+}  // namespace voxsmith::onnx_io

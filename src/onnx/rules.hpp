@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "onnx/site.hpp"
+
+namespace voxsmith::onnx_io {
+
+/// How to translate one ONNX operator.
+struct Rule {
+  std::string_view type;
+  /// Those that the rule honours, separated by spaces. A node with any other is refused.
+  std::string_view attributes;
+  void (*on_maps)(Site&) = nullptr;       ///< When an input depends on the sample.
+  void (*on_constants)(Site&) = nullptr;  ///< When none does.
+};
+
+std::span<const Rule> arithmetic_rules();
+std::span<const Rule> activation_rules();
+std::span<const Rule> constant_rules();
+std::span<const Rule> normalization_rules();
+std::span<const Rule> reshaping_rules();
+std::span<const Rule> resampling_rules();
+std::span<const Rule> selection_rules();
+std::span<const Rule> window_rules();
+
+/// Evaluates an elementwise operator whose inputs are all constants.
+void fold_elementwise(Site& site);
+
+/// The shape that two shapes broadcast to.
+Sizes broadcast_dims(Sizes first, Sizes second);
+
+/// The constant, repeated to fill `dims`.
+Constant broadcast_to(const Constant& constant, const Sizes& dims);
+
+/// Emits x * scale + shift, refusing values that are not finite.
+View apply_affine(Site& site, const View& input, Affine affine, std::string_view suffix = "");
+Affine uniform_affine(const View& input, float scale, float shift);
+
+/// Emits a Resample along a logical axis, unless it would change nothing.
+View apply_resample(Site& site, const View& input, int logical_axis, Resample resample,
+                    std::string_view suffix = "");
+
+/// Logical axis i of the result is axis permutation[i] of the input.
+View transposed(const View& input, const std::vector<int>& permutation);
+
+}  // namespace voxsmith::onnx_io

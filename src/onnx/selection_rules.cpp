@@ -1,0 +1,281 @@
+// Operators that join, pick or repeat elements.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/integers.hpp"
+#include "onnx/limits.hpp"
+#include "onnx/rules.hpp"
+
+namespace voxsmith::onnx_io {
+namespace {
+
+/// The axis of a Concat, after checking that its inputs agree along the others.
+int concat_axis(const Site& site) {
+  Sizes first = site.dims(0);
+  const int axis = checked_axis(site.required<int64_t>("axis"), std::ssize(first));
+  for (int index = 1; index < site.input_count(); ++index) {
+    const Sizes dims = site.dims(index);
+    first[axis] = dims.size() == first.size() ? dims[axis] : 0;
+    if (dims != first) {
+      refuse_malformed(fmt::format("it cannot join {} and {} along axis {}", to_text(site.dims(0)),
+                                   to_text(dims), axis));
+    }
+  }
+  return axis;
+}
+
+/// The view's groups, where the axis runs over the channels and then perhaps over more.
+AxisGroups groups_led_by_channels(const View& view, int axis) {
+  AxisGroups groups = view.groups();
+  if (view.shape.channels == 1) {
+    groups[axis].insert(groups[axis].begin(), kChannel);
+  }
+  if (groups[axis].empty() || groups[axis][0] != kChannel ||
+      std::ranges::count(groups[axis], kBatch) > 0) {
+    throw Refusal(fmt::format("it joins along axis {}, which is not the channels", axis),
+                  "Concatenate along the channels", true);
+  }
+  return groups;
+}
+
+void concat(Site& site) {
+  const int axis = concat_axis(site);
+  const View first = site.view(0);
+  if (site.input_count() == 1) {
+    site.define(first);
+    return;
+  }
+  const AxisGroups groups = groups_led_by_channels(first, axis);
+  Shape shape{0, first.shape.extent};
+  std::vector<TensorId> inputs;
+  for (int index = 0; index < site.input_count(); ++index) {
+    const View input = site.view(index);
+    if (groups_led_by_channels(input, axis) != groups || input.shape.extent != shape.extent) {
+      refuse_layout("its inputs are maps of different extents or layouts");
+    }
+    shape.channels += input.shape.channels;
+    inputs.push_back(input.tensor);
+  }
+  site.define(first.regrouped(site.emit(Concat{}, inputs, shape), shape, groups));
+}
+
+void fold_concat(Site& site) {
+  const int axis = concat_axis(site);
+  Constant result{site.constant(0).type, site.dims(0)};
+  result.dims[axis] = 0;
+  for (int index = 0; index < site.input_count(); ++index) {
+    if (is_real(site.constant(index).type) != is_real(result.type)) {
+      refuse_malformed("its inputs have different types");
+    }
+    site.reserve(site.dims(index));
+    result.dims[axis] += site.dims(index)[axis];
+  }
+  const int64_t outer = element_count(std::span(result.dims).first(axis));
+  for (int64_t row = 0; row < outer; ++row) {
+    for (int index = 0; index < site.input_count(); ++index) {
+      const Constant& input = site.constant(index);
+      result.append(input, row * (input.size() / outer), input.size() / outer);
+    }
+  }
+  site.define(std::move(result));
+}
+
+/// The indices start, start + step, and so on, along one axis.
+struct Cut {
+  int axis;
+  int64_t start;
+  int64_t step;
+  int64_t count;
+};
+
+Cut cut_of(int axis, int64_t size, int64_t start, int64_t end, int64_t step) {
+  if (step == 0) {
+    refuse_malformed("its step is 0");
+  }
+  step = std::clamp(step, -size - 1, size + 1);
+  start = start < 0 ? start + size : start;
+  end = end < 0 ? end + size : end;
+  if (step > 0) {
+    start = std::clamp<int64_t>(start, 0, size);
+    end = std::clamp<int64_t>(end, start, size);
+    return {axis, start, step, ceil_div(end - start, step)};
+  }
+  start = std::min(std::max<int64_t>(start, 0), size - 1);
+  end = std::clamp<int64_t>(end, -1, start);
+  return {axis, start, step, ceil_div(start - end, -step)};
+}
+
+std::vector<Cut> cuts_of_slice(const Site& site) {
+  const Sizes starts = site.integers("starts", 1).value_or(Sizes{});
+  const Sizes ends = site.integers("ends", 2).value_or(Sizes{});
+  Sizes leading(starts.size());
+  std::iota(leading.begin(), leading.end(), 0);
+  const Sizes steps = site.has_input(4) ? site.integers(4) : Sizes(starts.size(), 1);
+  const Sizes dims = site.dims(0);
+  const std::vector<int> axes =
+      checked_axes(site.integers("axes", 3).value_or(leading), std::ssize(dims));
+  if (ends.size() != starts.size() || axes.size() != starts.size() ||
+      steps.size() != starts.size()) {
+    refuse_malformed("its starts, ends, axes and steps differ in number");
+  }
+  std::vector<Cut> cuts;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    cuts.push_back(cut_of(axes[i], dims[axes[i]], starts[i], ends[i], steps[i]));
+  }
+  return cuts;
+}
+
+Constant cut_constant(Site& site, const std::vector<Cut>& cuts) {
+  const Constant& input = site.constant(0);
+  Sizes dims = input.dims;
+  Sizes strides = strides_of(dims);
+  int64_t first = 0;
+  for (const Cut& cut : cuts) {
+    first += cut.start * strides[cut.axis];
+    strides[cut.axis] *= cut.step;
+    dims[cut.axis] = cut.count;
+  }
+  site.reserve(dims);
+  return rearranged(input, dims, strides, first);
+}
+
+/// Cuts with a step of 1 become one crop, and each of the others a Resample.
+View cut_map(Site& site, const std::vector<Cut>& cuts) {
+  View view = site.view(0);
+  for (const Cut& cut : cuts) {
+    if (cut.step != 1) {
+      site.reserve({cut.count, 4});
+      Resample picked;
+      for (int64_t index = 0; index < cut.count; ++index) {
+        picked.taps.push_back({cut.start + index * cut.step});
+      }
+      view = apply_resample(site, view, cut.axis, picked);
+    }
+  }
+  AxisGroups groups = view.groups();
+  Pad crop;
+  Shape shape = view.shape;
+  for (const Cut& cut : cuts) {
+    if (cut.count != view.dims[cut.axis]) {
+      const int axis = claim_spatial_axis(groups, cut.axis);
+      crop.begin[axis] = -cut.start;
+      crop.end[axis] = cut.start + cut.count - shape.extent[axis];
+      shape.extent[axis] = cut.count;
+    }
+  }
+  if (shape == view.shape) {
+    return view;
+  }
+  return view.regrouped(site.emit(crop, {view.tensor}, shape), shape, groups);
+}
+
+void define_cut(Site& site, const std::vector<Cut>& cuts, int output) {
+  if (site.depends_on_sample(0)) {
+    site.define(cut_map(site, cuts), output);
+  } else {
+    site.define(cut_constant(site, cuts), output);
+  }
+}
+
+void slice(Site& site) {
+  define_cut(site, cuts_of_slice(site), 0);
+}
+
+void split(Site& site) {
+  const Sizes dims = site.dims(0);
+  const int axis = checked_axis(site.integer("axis", 0), std::ssize(dims));
+  const int64_t parts = site.output_count();
+  const int64_t even = ceil_div(dims[axis], parts);
+  Sizes sizes(parts, even);
+  sizes.back() = dims[axis] - even * (parts - 1);
+  sizes = site.integers("split", 1).value_or(sizes);
+  if (std::ssize(sizes) != parts || site.integer("num_outputs", parts) != parts) {
+    refuse_malformed("it has another number of parts than of outputs");
+  }
+  int64_t start = 0;
+  for (int part = 0; part < parts; ++part) {
+    if (sizes[part] < 0 || sizes[part] > dims[axis] - start) {
+      refuse_malformed(fmt::format("it cannot split {} into {}", dims[axis], to_text(sizes)));
+    }
+    define_cut(site, {{axis, start, 1, sizes[part]}}, part);
+    start += sizes[part];
+  }
+}
+
+void gather(Site& site) {
+  Sizes indices = site.integers(1);
+  const Sizes input = site.dims(0);
+  const int axis = checked_axis(site.integer("axis", 0), std::ssize(input));
+  for (int64_t& index : indices) {
+    if (index < -input[axis] || index >= input[axis]) {
+      refuse_malformed(fmt::format("its index {} is outside {}", index, to_text(input)));
+    }
+    index += index < 0 ? input[axis] : 0;
+  }
+  Sizes dims = site.dims(1);
+  dims.insert(dims.begin(), input.begin(), input.begin() + axis);
+  dims.insert(dims.end(), input.begin() + axis + 1, input.end());
+
+  if (site.depends_on_sample(0)) {
+    site.reserve({std::ssize(indices), 4});
+    Resample picked;
+    for (const int64_t index : indices) {
+      picked.taps.push_back({index});
+    }
+    View view = apply_resample(site, site.view(0), axis, picked);
+    view.dims = dims;
+    site.define(view);
+    return;
+  }
+  site.reserve(dims);
+  const Constant& source = site.constant(0);
+  const int64_t inner = strides_of(input)[axis];
+  const int64_t outer = element_count(std::span(input).first(axis));
+  Constant result{source.type, dims};
+  for (int64_t row = 0; row < outer; ++row) {
+    for (const int64_t index : indices) {
+      result.append(source, (row * input[axis] + index) * inner, inner);
+    }
+  }
+  site.define(std::move(result));
+}
+
+void expand(Site& site) {
+  const Sizes dims = broadcast_dims(site.dims(0), site.integers(1));
+  if (!site.depends_on_sample(0)) {
+    site.reserve(dims);
+    site.define(broadcast_to(site.constant(0), dims));
+    return;
+  }
+  View view = site.view(0);
+  if (std::ssize(dims) > kMaxRank) {
+    refuse_malformed(fmt::format("its result has more than the limit of {} axes", kMaxRank));
+  }
+  view.dims.insert(view.dims.begin(), dims.size() - view.dims.size(), 1);
+  for (int axis = 0; axis < dims.size(); ++axis) {
+    if (view.dims[axis] != dims[axis]) {
+      site.reserve({dims[axis], 4});
+      view = apply_resample(site, view, axis, {.taps = std::vector<Resample::Tap>(dims[axis])});
+    }
+  }
+  site.define(view);
+}
+
+constexpr auto kRules = std::to_array<Rule>({
+    {"Concat", "axis", concat, fold_concat},
+    {"Expand", "", expand, expand},
+    {"Gather", "axis", gather, gather},
+    {"Slice", "starts ends axes", slice, slice},
+    {"Split", "axis split num_outputs", split, split},
+});
+
+}  // namespace
+
+std::span<const Rule> selection_rules() {
+  return kRules;
+}
+
+}  // namespace voxsmith::onnx_io
