@@ -1,10 +1,11 @@
 """The memory model against bandwidths that others measured on real boards."""
 
 import csv
-import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+
+from bench.harness import SHARED
 
 TRAFFIC = ("read", "write", "mixed")
 # An engine takes the board's ports in this order, with bursts of 8 beats.
@@ -66,7 +67,7 @@ def zcu102_figures(table: Path) -> list[Figure]:
 
 def main(arguments: list[str]) -> int:
     figures = pynq_figures()
-    table = Path(os.environ.get("VOXSMITH_DATA", "../shared")) / "data" / "zcu102_ddr.csv"
+    table = SHARED / "data" / "zcu102_ddr.csv"
     if table.exists():
         figures += zcu102_figures(table)
     else:

@@ -26,12 +26,12 @@ Burst burst_of(const AxiAddress& request) {
 }  // namespace
 
 AxiMemory::AddressPins::AddressPins(const VerilatedEngine& engine, const std::string& channel)
-    : valid(engine.pin(channel + "valid_o")),
-      ready(engine.pin(channel + "ready_i")),
-      address(engine.pin(channel + "addr_o")),
-      length(engine.pin(channel + "len_o")),
-      size(engine.pin(channel + "size_o")),
-      type(engine.pin(channel + "burst_o")) {}
+    : valid(engine.pin(channel + "valid")),
+      ready(engine.pin(channel + "ready")),
+      address(engine.pin(channel + "addr")),
+      length(engine.pin(channel + "len")),
+      size(engine.pin(channel + "size")),
+      type(engine.pin(channel + "burst")) {}
 
 std::optional<AxiAddress> AxiMemory::AddressPins::offer(int port) const {
   if (!has(valid.get(), port)) {
@@ -51,19 +51,19 @@ AxiMemory::AxiMemory(const VerilatedEngine& engine, const Board& board, Simulate
       stall_threshold_(static_cast<uint32_t>(std::ldexp(stall_probability, 32))),
       read_address_(engine, "m_axi_ar"),
       write_address_(engine, "m_axi_aw"),
-      read_valid_(engine.pin("m_axi_rvalid_i")),
-      read_ready_(engine.pin("m_axi_rready_o")),
-      read_data_(engine.pin("m_axi_rdata_i")),
-      read_last_(engine.pin("m_axi_rlast_i")),
-      read_response_(engine.pin("m_axi_rresp_i")),
-      write_valid_(engine.pin("m_axi_wvalid_o")),
-      write_ready_(engine.pin("m_axi_wready_i")),
-      write_data_(engine.pin("m_axi_wdata_o")),
-      write_last_(engine.pin("m_axi_wlast_o")),
-      write_strobes_(engine.pin("m_axi_wstrb_o")),
-      response_valid_(engine.pin("m_axi_bvalid_i")),
-      response_ready_(engine.pin("m_axi_bready_o")),
-      write_response_(engine.pin("m_axi_bresp_i")),
+      read_valid_(engine.pin("m_axi_rvalid")),
+      read_ready_(engine.pin("m_axi_rready")),
+      read_data_(engine.pin("m_axi_rdata")),
+      read_last_(engine.pin("m_axi_rlast")),
+      read_response_(engine.pin("m_axi_rresp")),
+      write_valid_(engine.pin("m_axi_wvalid")),
+      write_ready_(engine.pin("m_axi_wready")),
+      write_data_(engine.pin("m_axi_wdata")),
+      write_last_(engine.pin("m_axi_wlast")),
+      write_strobes_(engine.pin("m_axi_wstrb")),
+      response_valid_(engine.pin("m_axi_bvalid")),
+      response_ready_(engine.pin("m_axi_bready")),
+      write_response_(engine.pin("m_axi_bresp")),
       ports_(board.engine.ports) {
   ensure(stall_probability >= 0 && stall_probability < 1, "a stalling bus moves at times");
 }

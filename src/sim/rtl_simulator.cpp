@@ -11,7 +11,6 @@
 namespace voxsmith {
 namespace {
 
-constexpr int kResetCycles = 1;
 constexpr int kRegisterPatience = 1000;
 /// Far longer than any latency. A working engine issues, transfers or completes something sooner.
 constexpr int64_t kHangCycles = 1 << 16;
@@ -33,7 +32,7 @@ class VerilatedSimulator final : public RtlSimulator {
          {read_address_, read_data_, write_address_, write_data_, write_response_}) {
       channel.ours.set(0);
     }
-    engine_.pin("s_axil_wstrb_i").set(0xF);
+    engine_.pin("s_axil_wstrb").set(0xF);
     reset();
   }
 
@@ -55,11 +54,6 @@ class VerilatedSimulator final : public RtlSimulator {
     write_value_.set_number(value, 4);
     handshake({write_address_, write_data_});
     handshake({write_response_});
-    // The control register acts a little after the response.
-    constexpr int kSettlingCycles = 4;
-    for (int cycle = 0; offset == isa::reg::kControl.value && cycle < kSettlingCycles; ++cycle) {
-      tick();
-    }
   }
 
   std::span<uint8_t> memory() override { return memory_.all(); }
@@ -74,7 +68,7 @@ class VerilatedSimulator final : public RtlSimulator {
           reset();
         }
       }
-      if (signs_of_life() == before && vector_runs_.get() == 0) {
+      if (signs_of_life() == before) {
         break;
       }
     }
@@ -88,10 +82,8 @@ class VerilatedSimulator final : public RtlSimulator {
     reset_pin_.set(0);
     bus_.reset();
     bus_.drive(cycle_);
-    for (int cycle = 0; cycle < kResetCycles; ++cycle) {
-      lower_clock();
-      raise_clock();
-    }
+    lower_clock();
+    raise_clock();
     reset_pin_.set(1);
   }
 
@@ -109,12 +101,12 @@ class VerilatedSimulator final : public RtlSimulator {
   int64_t completed(int queue) const { return completed_.number(queue, 4); }
   int64_t counter(int index) const { return counters_.number(index, 8); }
 
-  std::array<int64_t, 3> signs_of_life() const {
+  std::array<int64_t, 4> signs_of_life() const {
     int64_t instructions = 0;
     for (int queue = 0; queue < isa::kQueues; ++queue) {
       instructions += completed(queue);
     }
-    return {instructions, counter(isa::kIssueCycles), bus_.last_transfer()};
+    return {instructions, counter(isa::kIssueCycles), vector_accesses_, bus_.last_transfer()};
   }
 
   void lower_clock() {
@@ -133,6 +125,7 @@ class VerilatedSimulator final : public RtlSimulator {
     bus_.drive(cycle_);
     lower_clock();
     bus_.sample(cycle_);
+    vector_accesses_ += vector_grant_.get();
     before_edge();
     raise_clock();
     if (records_ && busy()) {
@@ -182,10 +175,10 @@ class VerilatedSimulator final : public RtlSimulator {
   }
 
   LiteChannel sending(const std::string& name) const {
-    return {engine_.pin("s_axil_" + name + "valid_i"), engine_.pin("s_axil_" + name + "ready_o")};
+    return {engine_.pin("s_axil_" + name + "valid"), engine_.pin("s_axil_" + name + "ready")};
   }
   LiteChannel receiving(const std::string& name) const {
-    return {engine_.pin("s_axil_" + name + "ready_i"), engine_.pin("s_axil_" + name + "valid_o")};
+    return {engine_.pin("s_axil_" + name + "ready"), engine_.pin("s_axil_" + name + "valid")};
   }
 
   VerilatedEngine engine_;
@@ -200,16 +193,17 @@ class VerilatedSimulator final : public RtlSimulator {
   LiteChannel write_address_ = sending("aw");
   LiteChannel write_data_ = sending("w");
   LiteChannel write_response_ = receiving("b");
-  Pin read_offset_ = engine_.pin("s_axil_araddr_i");
-  Pin read_value_ = engine_.pin("s_axil_rdata_o");
-  Pin write_offset_ = engine_.pin("s_axil_awaddr_i");
-  Pin write_value_ = engine_.pin("s_axil_wdata_i");
-  Pin busy_ = engine_.pin("probe_busy_o");
-  Pin vector_runs_ = engine_.pin("probe_vector_runs_o");
-  Pin completed_ = engine_.pin("probe_completed_o");
-  Pin counters_ = engine_.pin("probe_counters_o");
+  Pin read_offset_ = engine_.pin("s_axil_araddr");
+  Pin read_value_ = engine_.pin("s_axil_rdata");
+  Pin write_offset_ = engine_.pin("s_axil_awaddr");
+  Pin write_value_ = engine_.pin("s_axil_wdata");
+  Pin busy_ = engine_.pin("busy");
+  Pin vector_grant_ = engine_.pin("vector_grant");
+  Pin completed_ = engine_.pin("progress");
+  Pin counters_ = engine_.pin("counters");
 
   int64_t cycle_ = 0;
+  int64_t vector_accesses_ = 0;
   int64_t cycles_until_reset_ = -1;
   int64_t starts_ = 0;
   isa::Values<isa::kQueues> recorded_{};

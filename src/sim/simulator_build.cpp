@@ -41,7 +41,7 @@ Command words(const std::string& text) {
 
 Command verilator_flags() {
   return words(
-      "--cc --Mdir generated --prefix Vengine --top-module voxsmith_probe -O3 --x-assign fast "
+      "--cc --Mdir generated --prefix Vengine --top-module voxsmith_engine -O3 --x-assign fast "
       "--x-initial unique --no-assert --no-timing --no-decoration -Wno-fatal -Wno-lint -Wno-style "
       "--output-split 20000 --output-split-cfuncs 2000 --output-groups 0");
 }
@@ -217,10 +217,12 @@ void build(const std::vector<SourceFile>& sources, const Path& folder, const std
 }  // namespace
 
 Path built_simulator(const Board& board, const std::function<void()>& on_build) {
-  std::vector<SourceFile> sources = engine_sources(board);
+  // Verilator wants its configuration before the sources that it applies to.
+  std::vector<SourceFile> sources;
   for (const EmbeddedFile& file : shim_files()) {
     sources.push_back({Path(file.name).filename().string(), std::string(file.text)});
   }
+  std::ranges::move(engine_sources(board), std::back_inserter(sources));
   Command recipe = verilator_flags() + compiler_flags() + Command{kHotOptimisation, machine()};
   for (const SourceFile& source : sources) {
     recipe.push_back(source.text);

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "Vengine.h"
+#include "Vengine___024root.h"
 
 namespace {
 
@@ -41,14 +42,22 @@ void voxsmith_evaluate(void* instance) {
   static_cast<Instance*>(instance)->engine.eval_step();
 }
 
-// The little-endian storage of one of the top module's ports, or null.
+// The little-endian storage of one of the top module's ports or of probes.vlt's signals, or null.
 void* voxsmith_pin(void* instance, const char* name) {
   Vengine& engine = static_cast<Instance*>(instance)->engine;
 #define PIN(port)                      \
   if (std::strcmp(name, #port) == 0) { \
     return &engine.port;               \
   }
+#define PROBE(signal)                                     \
+  if (std::strcmp(name, #signal) == 0) {                  \
+    return &engine.rootp->voxsmith_engine__DOT__##signal; \
+  }
 #include "pins.inc"
+  PROBE(busy)
+  PROBE(progress)
+  PROBE(counters)
+  PROBE(vector_grant)
   return nullptr;
 }
 
