@@ -7,8 +7,9 @@
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
-#include "codegen/assemble.hpp"
-#include "codegen/stage_emitter.hpp"
+#include "codegen/generate.hpp"
+#include "codegen/listing.hpp"
+#include "codegen/tensor_homes.hpp"
 #include "lower/lower.hpp"
 
 namespace voxsmith {
@@ -114,15 +115,6 @@ std::vector<LayerSchedule> describe_layers(const QuantizedGraph& source, const E
   return layers;
 }
 
-std::vector<Placement> placements(const std::vector<EnginePort>& ports, const TensorHomes& homes) {
-  std::vector<Placement> result;
-  for (const EnginePort& port : ports) {
-    result.push_back(port.placement);
-    result.back().offset = homes.byte_offset(port.tensor);
-  }
-  return result;
-}
-
 }  // namespace
 
 std::optional<int64_t> ring_entries_to_stay(const QuantizedGraph& source, const Board& board) {
@@ -144,31 +136,18 @@ std::vector<double> estimate_cycles(const QuantizedGraph& source, std::span<cons
 
 Compilation compile_program(const QuantizedGraph& source, const Board& board, ScheduleStyle style) {
   const EngineGraph graph = lower(source, board.engine);
-  Machine machine = machine_for(graph, board, style);
+  const Machine machine = machine_for(graph, board, style);
   const Schedule schedule = schedule_or_refuse(source, graph, machine);
   require_addressable(source, graph, schedule);
 
-  Program program;
-  TensorHomes homes(graph, schedule);
-  Listing listing = list_instructions(graph, schedule, machine, homes, program.constants);
-  const WeightImage image(listing, program.constants);
-  // Tiles whose planes overlap pack some groups twice.
-  machine.weights_stay = machine.weights_stay && image.total_entries() <= machine.ring_capacity();
-  assemble(std::move(listing), image, machine, program);
-
-  program.region_bytes[isa::kConstantsRegion] = std::ssize(program.constants);
-  for (const isa::Region region : {isa::kInputRegion, isa::kOutputRegion, isa::kScratchRegion}) {
-    program.region_bytes[region] = homes.region_bytes(region);
-  }
-  program.inputs = placements(graph.inputs, homes);
-  program.outputs = placements(graph.outputs, homes);
+  Program program = generate_program(graph, schedule, machine);
   for (const QuantizedNode& node : source.nodes) {
     program.layers.push_back({node.name, kind_of(node.op)});
   }
-  program.weights_stay = machine.weights_stay;
   program.single_beat = style == ScheduleStyle::kSerial;
-  return {std::move(program), describe_layers(source, graph, schedule, machine.weights_stay),
-          schedule.cycles};
+  std::vector<LayerSchedule> layers =
+      describe_layers(source, graph, schedule, program.weights_stay);
+  return {std::move(program), std::move(layers), schedule.cycles};
 }
 
 }  // namespace voxsmith

@@ -184,9 +184,18 @@ class StageEmitter {
     }
   }
 
-  /// The groups from `first` that one instruction runs: all, unless their weights cannot stream in
-  /// meanwhile and must all be in the ring before it starts.
-  int64_t groups_at_once(const ArrayStep& conv, int64_t first, int64_t end) const {
+  /// The groups from `first` that one instruction runs. They end wherever any tile's planes begin
+  /// or end, so that no group is packed twice. Without overlap, they must all be in the ring at
+  /// once.
+  int64_t groups_at_once(const StageStep& member, int64_t first) const {
+    const ArrayStep& conv = *member.step->array();
+    int64_t end = std::ssize(conv.lists);
+    for (const std::vector<Range>& ranges : cuts_[kPlaneAxis]) {
+      const Range& planes = ranges[member.output];
+      for (const int64_t edge : {planes.start, planes.start + planes.count}) {
+        end = edge > first ? std::min(end, edge) : end;
+      }
+    }
     int64_t entries = 0;
     for (int64_t group = first; group < end && !machine_.overlap; ++group) {
       entries += 1 + conv.lists[group].entries();
@@ -203,7 +212,7 @@ class StageEmitter {
     std::vector<View> views = views_of(inputs);
     View target = output.view;
     for (int64_t first = planes.start; first <= planes.last();) {
-      const int64_t groups = groups_at_once(conv, first, planes.last() + 1);
+      const int64_t groups = groups_at_once(stage_.steps[step], first);
       target.box[kPlaneAxis] = {first, groups};
       emit(conv_operation(conv, tiling_, views, target), step, inputs, {output.storage, target},
            {&conv, first, groups, tiling_.height_outer});
