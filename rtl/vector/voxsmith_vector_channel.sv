@@ -29,8 +29,7 @@ module voxsmith_vector_channel
     output logic signed [VectorAccumulatorBits-1:0] sum_o,        // 5
     output activation_t                             activation_o  // 10
 );
-  localparam int CoarseBits = HalfStepBits + 15;
-
+  typedef logic [HalfStepBits+14:0] coarse_t;  // Shifted by all but the last 15 places.
   typedef logic signed [8:0] centred_t;
   typedef logic signed [11:0] partial_t;
   typedef logic signed [17:0] pair_t;
@@ -41,7 +40,7 @@ module voxsmith_vector_channel
   partial_t low_q, middle_q, high_q;  // 2
   pair_t pair_q;  // 3
   logic signed [42:0] term_q;  // 4
-  logic [CoarseBits-1:0] coarse_q;  // 6
+  coarse_t coarse_q;  // 6
   logic [HalfStepBits-1:0] half_steps_q;  // 7
   logic [7:6] overflow_q, negative_q;
   activation_t clamped, clamped_q;  // 8, 9
@@ -70,7 +69,7 @@ module voxsmith_vector_channel
       pair_q <= pair_t'(low_q) + (pair_t'(middle_q) <<< 3) + (pair_t'(high_q) <<< 6);
       term_q <= pair_q * weight_i;
 
-      coarse_q <= CoarseBits'(signed'({sum_o, 1'b0}) >>> {shift_i[5:4], 4'b0});
+      coarse_q <= coarse_t'(signed'({sum_o, 1'b0}) >>> {shift_i[5:4], 4'b0});
       half_steps_q <= HalfStepBits'(coarse_q >> shift_i[3:0]);
       overflow_q <= {overflow_q[6], |((sum_o < 0 ? ~sum_o : sum_o) & overflow_mask_i)};
       negative_q <= {negative_q[6], sum_o < 0};

@@ -1,0 +1,74 @@
+#include "synth/synthesis.hpp"
+
+#include <fmt/ranges.h>
+
+#include <regex>
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+#include "synth/netlist.hpp"
+#include "synth/yosys_script.hpp"
+
+namespace voxsmith {
+namespace {
+
+constexpr uintmax_t kMostReportBytes = uintmax_t{1} << 31;
+
+void run_yosys(const Path& folder) {
+  constexpr size_t kMostShown = 2000;
+  const ProcessResult result =
+      run_process({"yosys", "-q", "-l", "yosys.log", std::string(kScriptFile)}, folder);
+  if (result.status != 0) {
+    const size_t start = result.output.size() - std::min(result.output.size(), kMostShown);
+    throw CheckFailure(
+        fmt::format("Yosys ended with status {}:\n{}", result.status, result.output.substr(start)));
+  }
+}
+
+double cell_delay_ns(const Path& timing_file) {
+  constexpr double kPicosecondsPerNanosecond = 1000;
+  const std::string report = read_file(timing_file, kMostReportBytes);
+  const size_t start = report.find("Latest arrival time");
+  const std::string line =
+      start == std::string::npos ? "" : report.substr(start, report.find('\n', start) - start);
+  std::smatch match;
+  if (!std::regex_search(line, match, std::regex(R"( is (\d+):)"))) {
+    throw CheckFailure("Yosys's timing report names no longest path");
+  }
+  return std::stod(match.str(1)) / kPicosecondsPerNanosecond;
+}
+
+SynthesisResult synthesize_in(const Board& board, const Path& folder) {
+  write_sources(yosys_project(board), folder);
+  run_yosys(folder);
+
+  const std::string top(kEngineTop);
+  const netlist::Design design =
+      netlist::parse_blif(read_file(folder / kNetlistFile, kMostReportBytes));
+  const Resources one = netlist::count_resources(design, top);
+  const int64_t engines = board.engines;
+  SynthesisResult result{.used = {one.dsp * engines, one.bram * engines, one.uram * engines,
+                                  one.lut * engines, one.ff * engines}};
+  if (board.family == Family::kXilinx7) {
+    result.cell_delay_ns = cell_delay_ns(folder / kTimingFile);
+  } else if (board.family == Family::kUltraScalePlus) {
+    const netlist::LutPath path = netlist::deepest_lut_path(design, top);
+    result.lut_levels = path.levels;
+    write_file(folder / kTimingFile, fmt::format("The deepest path has {} LUTs. Its nets:\n{}\n",
+                                                 path.levels, fmt::join(path.nets, "\n")));
+  }
+  return result;
+}
+
+}  // namespace
+
+SynthesisResult synthesize(const Board& board, const std::optional<Path>& output_folder) {
+  if (output_folder) {
+    return synthesize_in(board, *output_folder);
+  }
+  // Never committed, so it goes away.
+  const StagedOutput workshop(cache_folder() / "synthesis");
+  return synthesize_in(board, workshop.path());
+}
+
+}  // namespace voxsmith
