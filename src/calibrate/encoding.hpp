@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "isa/arithmetic.hpp"
+
+namespace voxsmith {
+
+/// How a tensor is stored: float value = (q - zero_point) * scale * gains[channel].
+struct Encoding {
+  float scale = 1;
+  int32_t zero_point = 0;
+  std::vector<float> gains;
+
+  double step(int64_t channel) const { return static_cast<double>(scale) * gains[channel]; }
+
+  /// For a gain of 1.
+  int8_t encode(double value) const {
+    return static_cast<int8_t>(std::clamp(std::floor(value / scale + 0.5) + zero_point, -128., 127.));
+  }
+
+  isa::OutputRange range() const { return {zero_point}; }
+  isa::OutputRange range(const Clip& clip) const {
+    return {zero_point, encode(clip.min), encode(clip.max)};
+  }
+};
+
+}  // namespace voxsmith

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "calibrate/encoding.hpp"
+#include "calibrate/layers.hpp"
+
+namespace voxsmith {
+
+/// Turns a convolution layer into integers that the requantiser can handle.
+class FilterQuantizer {
+ public:
+  /// It keeps references to all three. The encodings' scales may change between calls.
+  FilterQuantizer(const LayerGraph& graph, const Layer& layer,
+                  const std::vector<Encoding>& encodings);
+
+  /// The factor by which the output's step must grow. At 1 or less, quantize() may be called.
+  double overload() const;
+
+  /// `input_means` holds the mean of each of the input's channels.
+  QuantizedConv quantize(std::span<const double> input_means) const;
+
+ private:
+  /// Of one output channel's weights, each times the gain of its input.
+  struct Sizes {
+    double largest = 0;
+    double total = 0;
+  };
+
+  std::span<const float> filter(int64_t channel) const;
+  int64_t first_input(int64_t channel) const;
+  double residual_factor() const;
+  /// From a weight times its input's gain, to output steps for each input step.
+  double weight_unit(int64_t channel) const;
+  double bias_steps(int64_t channel) const;
+  /// The least factor from the accumulator to output steps at which nothing overflows.
+  double least_factor(int64_t channel) const;
+  isa::ChannelScale quantize_channel(int64_t channel, std::span<const double> expected,
+                                     std::span<int8_t> weights) const;
+
+  const ConvLayer& layer_;
+  Shape input_shape_;
+  Shape output_shape_;
+  const Encoding& input_;
+  const Encoding& output_;
+  const Encoding* residual_;
+  int64_t group_inputs_;
+  int64_t taps_;
+  std::vector<Sizes> sizes_;
+};
+
+}  // namespace voxsmith
