@@ -4,7 +4,7 @@
 #include <numeric>
 #include <vector>
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 
 class DisjointSets {
  public:
@@ -33,4 +33,4 @@ class DisjointSets {
   std::vector<int64_t> parents_;
 };
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

@@ -8,7 +8,7 @@
 #include "graph/graph.hpp"
 #include "isa/arithmetic.hpp"
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 
 /// How a tensor is stored: float value = (q - zero_point) * scale * gains[channel].
 struct Encoding {
@@ -20,7 +20,8 @@ struct Encoding {
 
   /// For a gain of 1.
   int8_t encode(double value) const {
-    return static_cast<int8_t>(std::clamp(std::floor(value / scale + 0.5) + zero_point, -128., 127.));
+    return static_cast<int8_t>(
+        std::clamp(std::floor(value / scale + 0.5) + zero_point, -128., 127.));
   }
 
   isa::OutputRange range() const { return {zero_point}; }
@@ -29,4 +30,4 @@ struct Encoding {
   }
 };
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

@@ -6,7 +6,7 @@
 #include "base/overloaded.hpp"
 #include "calibrate/disjoint_sets.hpp"
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 namespace {
 
 /// Fewer values than this say too little about one channel's range.
@@ -195,19 +195,19 @@ class Equalizer {
       }
       pin(layer.output);
     };
-    std::visit(Overloaded{[&](const ConvLayer& conv) {
-                            note_weights(conv, layer.inputs[0], channels(layer.output));
-                          },
-                          [&](const NormalizeLayer&) { pin(layer.inputs[0]); },
-                          [&](const TableLayer&) { pin_all(); },
-                          [&](const Multiply&) { pin_all(); },
-                          [&](const Pad& pad) {
-                            if (pad.value != 0) {
-                              pin_all();
-                            }
-                          },
-                          [](const auto&) {}},
-               layer.op);
+    std::visit(
+        Overloaded{[&](const ConvLayer& conv) {
+                     note_weights(conv, layer.inputs[0], channels(layer.output));
+                   },
+                   [&](const NormalizeLayer&) { pin(layer.inputs[0]); },
+                   [&](const TableLayer&) { pin_all(); }, [&](const Multiply&) { pin_all(); },
+                   [&](const Pad& pad) {
+                     if (pad.value != 0) {
+                       pin_all();
+                     }
+                   },
+                   [](const auto&) {}},
+        layer.op);
     if (const Finish* finish = layer.finish()) {
       note_clip(layer.output, finish->clip);
     }
@@ -227,4 +227,4 @@ std::vector<std::vector<float>> equalizing_gains(const LayerGraph& graph,
   return Equalizer(graph, statistics).gains();
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

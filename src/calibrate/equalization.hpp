@@ -5,7 +5,7 @@
 #include "calibrate/layers.hpp"
 #include "calibrate/statistics.hpp"
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 
 /// A tensor has one scale, but its channels may differ widely in range. Where every layer that
 /// touches a channel can make up for it, the channel is stored divided by a gain. This returns the
@@ -13,4 +13,4 @@ namespace voxsmith {
 std::vector<std::vector<float>> equalizing_gains(const LayerGraph& graph,
                                                  const Statistics& statistics);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

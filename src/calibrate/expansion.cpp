@@ -8,7 +8,7 @@
 #include "base/integers.hpp"
 #include "quant/quantized_graph.hpp"
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 namespace {
 
 bool needs_expansion(const Graph& graph, const Node& node) {
@@ -46,7 +46,8 @@ class Expander {
   TensorId append(std::string_view role, Operator op, TensorId input, const Shape& shape) {
     const auto output = static_cast<TensorId>(graph_.tensors.size());
     graph_.tensors.push_back(shape);
-    graph_.nodes.push_back({fmt::format("{}/{}", node_.name, role), std::move(op), {input}, output});
+    graph_.nodes.push_back(
+        {fmt::format("{}/{}", node_.name, role), std::move(op), {input}, output});
     return output;
   }
 
@@ -173,4 +174,4 @@ std::string claim_name(std::unordered_set<std::string>& taken, const std::string
   return name;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

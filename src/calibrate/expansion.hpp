@@ -6,7 +6,7 @@
 
 #include "graph/graph.hpp"
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 
 /// Spells out what the integer operators lack: broadcasts, and means past kMaxWindowTaps. Tensors
 /// keep their ids. Returns nothing if there is nothing to do, to spare a copy of the weights.
@@ -15,4 +15,4 @@ std::optional<Graph> expand_for_integers(const Graph& graph);
 /// `wanted`, numbered if it is taken. The result is taken from then on.
 std::string claim_name(std::unordered_set<std::string>& taken, const std::string& wanted);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

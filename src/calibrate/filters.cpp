@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 namespace {
 
 constexpr double kLevels = 255;
@@ -142,7 +142,8 @@ double FilterQuantizer::least_factor(int64_t channel) const {
   double visible = kLevels + residual;
   if (const double slope = layer_.finish.slope(channel); slope != 0) {
     const double room = slope > 0 ? output_.zero_point + 129 : 128 - output_.zero_point;
-    visible = std::clamp((room + residual) / std::abs(slope), visible, kMostRangesBelowZero * visible);
+    visible =
+        std::clamp((room + residual) / std::abs(slope), visible, kMostRangesBelowZero * visible);
   }
   return std::max({sizes_[channel].largest * unit / isa::kMaxWeight, kLeastFactor,
                    std::min(visible, 2 * reach) / kLargestSum, reach / kLargestAccumulator});
@@ -205,4 +206,4 @@ QuantizedConv FilterQuantizer::quantize(std::span<const double> input_means) con
   return conv;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

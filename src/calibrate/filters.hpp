@@ -6,7 +6,7 @@
 #include "calibrate/encoding.hpp"
 #include "calibrate/layers.hpp"
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 
 /// Turns a convolution layer into integers that the requantiser can handle.
 class FilterQuantizer {
@@ -50,4 +50,4 @@ class FilterQuantizer {
   std::vector<Sizes> sizes_;
 };
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

@@ -6,7 +6,7 @@
 #include "base/overloaded.hpp"
 #include "calibrate/expansion.hpp"
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 namespace {
 
 Finish plain_finish(int64_t channels) {
@@ -97,7 +97,8 @@ class Fuser {
   }
 
   Layer& start(const Node& node, LayerOperator op, std::vector<TensorId> inputs) {
-    return producers_[node.output].emplace(node.name, std::move(op), std::move(inputs), node.output);
+    return producers_[node.output].emplace(node.name, std::move(op), std::move(inputs),
+                                           node.output);
   }
 
   /// The layer that takes on `node`: the producer of `input` if it `accepts`, or else a new one. It
@@ -321,4 +322,4 @@ LayerGraph fuse_layers(const Graph& graph) {
   return Fuser(graph).fuse();
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

@@ -11,7 +11,7 @@
 #include "quant/quantized_graph.hpp"
 
 /// The float graph regrouped, so that each layer becomes one integer node.
-namespace voxsmith {
+namespace voxsmith::calibrate {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
@@ -88,4 +88,4 @@ struct LayerGraph {
 /// The graph has been through expand_for_integers.
 LayerGraph fuse_layers(const Graph& graph);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

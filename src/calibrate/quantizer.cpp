@@ -13,6 +13,8 @@
 namespace voxsmith {
 namespace {
 
+using namespace calibrate;
+
 /// Branches whose ranges differ this many times earn a warning.
 constexpr double kNotableRatio = 32;
 

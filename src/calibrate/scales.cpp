@@ -11,7 +11,7 @@
 #include "calibrate/equalization.hpp"
 #include "calibrate/filters.hpp"
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 namespace {
 
 constexpr double kLevels = 255;
@@ -57,13 +57,12 @@ Interval output_limits(const Layer& layer, const Interval& seen) {
 
 Encoding encoding_for(const Interval& range, double least_scale) {
   double scale = std::max(range.width() / kLevels, least_scale);
-  const double below =
-      std::clamp(std::round(-range.low / scale), range.low < 0 ? 1.0 : 0.0,
-                 range.high > 0 ? kLevels - 1 : kLevels);
+  const double below = std::clamp(std::round(-range.low / scale), range.low < 0 ? 1.0 : 0.0,
+                                  range.high > 0 ? kLevels - 1 : kLevels);
   // Rounding the zero point takes up to half a step from one end, which this gives back.
   if (below > 0 && below < kLevels) {
-    scale = std::max({scale, std::min(-range.low / below, scale * 1.01),
-                      range.high / (kLevels - below)});
+    scale = std::max(
+        {scale, std::min(-range.low / below, scale * 1.01), range.high / (kLevels - below)});
   }
   // A step that was forced up leaves spare levels, which go to both ends.
   const double spare = range.low < 0 ? std::floor((kLevels - range.width() / scale) / 2) : 0;
@@ -139,7 +138,8 @@ class ScaleChooser {
     if (seen(tensor).whole_numbers && whole.width() <= kLevels) {
       // Wide data may use the rest of its 8-bit type. Narrow data, such as a mask, is done.
       constexpr double kNarrow = 15;
-      const double steps = whole.width() <= kNarrow ? std::floor(kLevels / std::max(1.0, whole.width())) : 1;
+      const double steps =
+          whole.width() <= kNarrow ? std::floor(kLevels / std::max(1.0, whole.width())) : 1;
       const double spare = whole.low < 0 ? std::ceil(kLevels / 2 - whole.width() * steps / 2) : 0;
       const double low = whole.low - spare / steps;
       return {low, low + kLevels / steps};
@@ -156,7 +156,8 @@ class ScaleChooser {
     if (layer.shares_scale()) {
       // A maximum favours the values that clipping its input would cut. An input is left alone,
       // since it may be exact.
-      if (std::holds_alternative<MaxPool>(layer.op) && layer.inputs[0] >= std::ssize(graph_.inputs)) {
+      if (std::holds_alternative<MaxPool>(layer.op) &&
+          layer.inputs[0] >= std::ssize(graph_.inputs)) {
         range = best_range(seen(layer.output), encodings_[layer.output].gains, true);
       }
       for (const TensorId input : layer.inputs) {
@@ -258,7 +259,8 @@ class ScaleChooser {
       for (size_t index = 0; index < filters.size(); ++index) {
         const Layer& layer = graph_.layers[index];
         refresh(layer.output);
-        const double overload = filters[index] ? filters[index]->overload() : vector_overload(layer);
+        const double overload =
+            filters[index] ? filters[index]->overload() : vector_overload(layer);
         if (overload > 1) {
           overloaded = &layer;
           group(layer.output).least_scale =
@@ -292,4 +294,4 @@ std::vector<Encoding> choose_encodings(LayerGraph& graph, const Statistics& stat
   return ScaleChooser(graph, statistics).choose();
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

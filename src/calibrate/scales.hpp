@@ -6,10 +6,10 @@
 #include "calibrate/layers.hpp"
 #include "calibrate/statistics.hpp"
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 
 /// An encoding for each tensor, within the engine's limits. Where sharing a Concat's scale would
 /// cost a tensor's other readers too much, it adds a layer that rescales.
 std::vector<Encoding> choose_encodings(LayerGraph& graph, const Statistics& statistics);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

@@ -9,7 +9,7 @@
 #include "base/parallel.hpp"
 #include "cpu/float_executor.hpp"
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 namespace {
 
 constexpr int64_t kMostSamples = 256;
@@ -255,4 +255,4 @@ Interval best_range(const TensorStatistics& statistics, std::span<const float> g
   return range;
 }
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate

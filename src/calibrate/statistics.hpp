@@ -9,7 +9,7 @@
 #include "calibrate/layers.hpp"
 #include "calibrate/quantizer.hpp"
 
-namespace voxsmith {
+namespace voxsmith::calibrate {
 
 /// It always holds zero, which must be exact for the sake of padding.
 struct Interval {
@@ -66,4 +66,4 @@ Statistics gather_statistics(const Graph& graph, const LayerGraph& layers, const
 /// each channel is divided by its gain. Without `clip`, the range of all that was seen.
 Interval best_range(const TensorStatistics& statistics, std::span<const float> gains, bool clip);
 
-}  // namespace voxsmith
+}  // namespace voxsmith::calibrate
