@@ -1,0 +1,1 @@
+voxsmith_component(compare PUBLIC voxsmith_calibrate PRIVATE voxsmith_cpu TEST voxsmith_cpu)
