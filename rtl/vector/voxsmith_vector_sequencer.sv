@@ -30,7 +30,8 @@ module voxsmith_vector_sequencer
 
   typedef logic [StrideBits-1:0] stride_t;
 
-  logic fills, sums, packed_target, setup_q, walking_q, table_q, second_q, steps, ends_output;
+  logic fills, sums, packed_target, steps, ends_output;
+  logic fills_q, setup_q, walking_q, table_q, second_q;
   logic [$clog2(TableWords)-1:0] table_left_q;
   logic [6:0] last;
   stride_t stride_q;
@@ -58,6 +59,7 @@ module voxsmith_vector_sequencer
     walking_q <= rst_ni && (setup_q || (walking_q && !(steps && &last)));
 
     if (start_i) begin
+      fills_q <= fills;
       stride_q <= stride_t'(1);
       source_step_q <= op_i.source_step[3];
       target_step_q <= op_i.target_step[3];
@@ -119,7 +121,7 @@ module voxsmith_vector_sequencer
       .covered_o(unused_covered)
   );
 
-  assign last[6:4] = last_tap | {3{fills}};
+  assign last[6:4] = last_tap | {3{fills_q}};
 
   voxsmith_address_walker #(
       .Levels(7),
