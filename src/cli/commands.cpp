@@ -1,0 +1,23 @@
+#include "cli/command.hpp"
+
+namespace voxsmith::cli {
+
+Command check_command();
+Command prune_command();
+Command compile_command();
+Command build_command();
+Command run_command();
+Command eval_command();
+Command synth_command();
+Command boards_command();
+Command disassemble_command();
+
+std::vector<Command> all_commands() {
+  return {
+      check_command(),  //
+      prune_command(), compile_command(), build_command(),  run_command(),
+      eval_command(),  synth_command(),   boards_command(), disassemble_command(),
+  };
+}
+
+}  // namespace voxsmith::cli

@@ -1,0 +1,28 @@
+#include <memory>
+
+#include "cli/job_options.hpp"
+#include "cli/terminal.hpp"
+
+namespace voxsmith::cli {
+
+Command run_command() {
+  const auto job = std::make_shared<flow::RunJob>();
+  const Options files{
+      required(path("--input", "FILE",
+                    "An .npy, an .npz with an array for each input, a video, a scan or a folder",
+                    job->input.path)),
+      required(path("-o,--output", "FILE",
+                    "An .npy for the first output, an .npz for all, or a NIfTI mask",
+                    job->output))};
+  return {.name = "run",
+          .summary = "Run a bundle on the CPU or the simulated RTL, or an ONNX model in float",
+          .examples = {"bundle --input x.npy -o y.npy --backend rtl",
+                       "bundle --input clip.mp4 -o scores.npy",
+                       "bundle --input scan.nii.gz -o mask.nii.gz"},
+          .options =
+              join({model_options(job->model, "A bundle or an ONNX model"), files,
+                    backend_options(job->settings), preprocessing_flags(job->input.preprocessing)}),
+          .run = [job] { return summarize(flow::run(*job, terminal_feedback())); }};
+}
+
+}  // namespace voxsmith::cli

@@ -1,0 +1,38 @@
+#include <memory>
+
+#include "cli/options.hpp"
+#include "cli/terminal.hpp"
+#include "flow/boards.hpp"
+
+namespace voxsmith::cli {
+namespace {
+
+struct Settings {
+  Board board;
+  Path output;
+};
+
+Summary run(const Settings& settings) {
+  std::optional<Path> folder;
+  if (!settings.output.empty()) {
+    folder = settings.output;
+    flow::require_writable_place(settings.output / "sources");
+  }
+  terminal_feedback().begin("Synthesising, which takes some minutes");
+  return flow::summarize(settings.board, synthesize(settings.board, folder), folder);
+}
+
+}  // namespace
+
+Command synth_command() {
+  const auto settings = std::make_shared<Settings>();
+  const Option output =
+      path("-o,--output", "DIR", "Where to leave the sources, scripts and logs", settings->output);
+  return {.name = "synth",
+          .summary = "Synthesise a board's engine, and write its project or bitstream",
+          .examples = {"--board pynq-z2 -o project", "--board engine.toml --json"},
+          .options = join({board_options(settings->board), {output}}),
+          .run = [settings] { return run(*settings); }};
+}
+
+}  // namespace voxsmith::cli

@@ -1,0 +1,7 @@
+set(parts calibrate codegen cost cpu data onnx program prune quant report sim synth)
+list(TRANSFORM parts REPLACE ".+" "$<TARGET_NAME_IF_EXISTS:voxsmith_\\0>")
+voxsmith_component(flow PUBLIC ${parts})
+set_source_files_properties(version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS VOXSMITH_VERSION="${PROJECT_VERSION}")
+# The time goes in the parts that this calls; optimising it further only slows the build.
+target_compile_options(voxsmith_flow PRIVATE -O1)

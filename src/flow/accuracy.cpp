@@ -1,0 +1,142 @@
+#include "flow/accuracy.hpp"
+
+#include <algorithm>
+
+#include "base/parallel.hpp"
+#include "cpu/float_executor.hpp"
+#include "flow/executor.hpp"
+#include "quant/host_steps.hpp"
+
+namespace voxsmith::flow {
+namespace {
+
+/// Figures on the training split are a sanity check only, and not worth a long wait.
+constexpr int64_t kMostTrainingSamples = 1000;
+
+struct Contender {
+  std::string name;
+  std::string activity;
+  Predictor predict;
+};
+using Contenders = std::vector<Contender>;
+
+Predictor float_predictor(const Graph& graph) {
+  return [&graph](const std::vector<FloatMap>& inputs) { return run_float(graph, inputs); };
+}
+
+std::vector<report::Stage> classify(const Samples& samples, const Signature& model,
+                                    const Preprocessing& preprocessing,
+                                    const Contenders& contenders, const Feedback& feedback) {
+  std::vector<report::Stage> stages;
+  Evaluation first;
+  for (const Contender& contender : contenders) {
+    Evaluation evaluation = evaluate(
+        samples, model, contender.predict, preprocessing,
+        {suits_parallel_samples(model, samples.size()), feedback.begin(contender.activity)});
+    report::Stage& stage = stages.emplace_back(contender.name, scores_of(evaluation));
+    if (stages.size() == 1) {
+      first = std::move(evaluation);
+      continue;
+    }
+    stage.agreement = agreement(first.predicted, evaluation.predicted);
+    if (!first.labels.empty()) {
+      stage.change = paired_interval(first.predicted, evaluation.predicted, first.labels);
+    }
+  }
+  return stages;
+}
+
+/// How one model's class maps match a reference's, over the cases so far.
+struct Overlap {
+  std::vector<CaseDice> cases;
+  double summed_agreement = 0;
+
+  void add(const std::vector<int32_t>& predicted, const std::vector<int32_t>& reference,
+           int64_t classes) {
+    cases.push_back(case_dice(predicted, reference, classes));
+    summed_agreement += agreement(predicted, reference);
+  }
+  double mean_agreement() const { return summed_agreement / std::ssize(cases); }
+};
+
+/// All models take each case in turn, so that no case's maps need be kept.
+std::vector<report::Stage> segment(const Samples& samples, const Signature& model,
+                                   const Preprocessing& preprocessing, const Contenders& contenders,
+                                   const Feedback& feedback) {
+  const int64_t classes = std::max<int64_t>(model.outputs[0].shape.channels, 2);
+  std::vector<Overlap> with_labels(contenders.size());
+  std::vector<Overlap> with_first(contenders.size());
+  const auto progress = feedback.begin("Evaluating the float and INT8 models");
+  for (int64_t index = 0; index < samples.size(); ++index) {
+    const Sample sample = samples.at(index);
+    std::vector<int32_t> first;
+    for (size_t stage = 0; stage < contenders.size(); ++stage) {
+      std::vector<int32_t> predicted =
+          predicted_classes(predict_in_windows(model, contenders[stage].predict, sample.inputs,
+                                               preprocessing.overlap)[0],
+                            model.threshold);
+      if (!sample.labels.empty()) {
+        with_labels[stage].add(predicted, sample.labels, classes);
+      }
+      if (stage == 0) {
+        first = std::move(predicted);
+      } else {
+        with_first[stage].add(predicted, first, classes);
+      }
+    }
+    progress(index + 1, samples.size());
+  }
+
+  std::vector<report::Stage> stages;
+  for (size_t index = 0; index < contenders.size(); ++index) {
+    report::Stage& stage = stages.emplace_back(contenders[index].name);
+    if (const Overlap& overlap = with_labels[index]; !overlap.cases.empty()) {
+      stage.scores.accuracy = overlap.mean_agreement();
+      stage.scores.dice = summarize_dice(overlap.cases);
+    }
+    if (const Overlap& overlap = with_first[index]; !overlap.cases.empty()) {
+      stage.agreement = overlap.mean_agreement();
+      stage.dice_agreement = summarize_dice(overlap.cases).mean;
+    }
+  }
+  return stages;
+}
+
+}  // namespace
+
+report::Scores scores_of(const Evaluation& evaluation) {
+  return {evaluation.accuracy, evaluation.balanced_accuracy, evaluation.area_under_curve,
+          evaluation.dice};
+}
+
+NamedSplit open_reported_split(const DataSource& data, const Signature& model) {
+  NamedSplit split = reported_split(open_data(data, model, {}, LargeVolumes::kWhole));
+  if (split.name == "train") {
+    split.samples = random_subset(split.samples, kMostTrainingSamples, 0);
+  }
+  parallel_for(split.samples->size(), [&](int64_t index) { split.samples->at(index); });
+  return split;
+}
+
+report::Accuracy measure_accuracy(const NamedSplit& split, const Preprocessing& preprocessing,
+                                  const Graph& dense, const Graph* pruned,
+                                  const QuantizedGraph& quantized, const Feedback& feedback) {
+  Contenders contenders;
+  if (pruned != nullptr) {
+    contenders = {{"dense_float", "Evaluating the dense model", float_predictor(dense)},
+                  {"pruned_float", "Evaluating the pruned model", float_predictor(*pruned)}};
+  } else {
+    contenders = {{"float", "Evaluating the float model", float_predictor(dense)}};
+  }
+  const IntegerExecutor executor(quantized);
+  contenders.push_back({"int8", "Evaluating the INT8 model", [&](const auto& inputs) {
+                          return dequantize_outputs(
+                              quantized, executor.run(quantize_inputs(quantized, inputs)));
+                        }});
+  const Signature model = signature_of(dense);
+  const auto measure = model.segments() ? segment : classify;
+  return {split.name, split.samples->size(),
+          measure(*split.samples, model, preprocessing, contenders, feedback)};
+}
+
+}  // namespace voxsmith::flow

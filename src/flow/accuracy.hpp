@@ -1,0 +1,23 @@
+#pragma once
+
+#include "data/inference.hpp"
+#include "data/splits.hpp"
+#include "flow/inputs.hpp"
+#include "quant/quantized_graph.hpp"
+#include "report/report.hpp"
+
+namespace voxsmith::flow {
+
+report::Scores scores_of(const Evaluation& evaluation);
+
+/// The samples that accuracy is reported on. It reads each once, so that a bad one is refused
+/// before any training.
+NamedSplit open_reported_split(const DataSource& data, const Signature& model);
+
+/// Runs the float models and the hardware-exact integer one on the same samples. `pruned` is null
+/// if nothing was pruned.
+report::Accuracy measure_accuracy(const NamedSplit& split, const Preprocessing& preprocessing,
+                                  const Graph& dense, const Graph* pruned,
+                                  const QuantizedGraph& quantized, const Feedback& feedback);
+
+}  // namespace voxsmith::flow

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "base/files.hpp"
+#include "flow/summary.hpp"
+#include "synth/synthesis.hpp"
+#include "target/board.hpp"
+
+namespace voxsmith::flow {
+
+Summary summarize_builtin_boards();
+
+/// An engine that exceeds its device is a failure.
+Summary summarize(const Board& board, const SynthesisResult& result,
+                  const std::optional<Path>& folder);
+
+}  // namespace voxsmith::flow

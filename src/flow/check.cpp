@@ -1,0 +1,135 @@
+#include "flow/check.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "prune/blocks.hpp"
+#include "report/json.hpp"
+#include "report/wording.hpp"
+
+namespace voxsmith::flow {
+namespace {
+
+using report::Json;
+
+/// A lower bound: activations that spill to DDR are known only once the model is scheduled.
+int64_t least_memory(const Graph& graph, int64_t kept_weights) {
+  int64_t bytes = kept_weights;
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    for (const Port& port : *ports) {
+      bytes += graph.tensors[port.tensor].elements();
+    }
+  }
+  return bytes;
+}
+
+void describe_graph(CheckResult& result, const Graph& graph) {
+  const WeightCounts counts = count_weights(graph);
+  result.inputs = graph.inputs;
+  result.outputs = graph.outputs;
+  result.nodes = std::ssize(graph.nodes);
+  result.work = {counts.weights, counts.kept_weights, counts.macs, counts.kept_macs};
+  for (const Node& node : graph.nodes) {
+    if (std::holds_alternative<Normalize>(node.op)) {
+      result.host_steps.push_back({node.name, "normalize"});
+    } else if (std::holds_alternative<Softmax>(node.op)) {
+      result.host_steps.push_back({node.name, "softmax"});
+    }
+  }
+  const int64_t bytes = least_memory(graph, counts.kept_weights);
+  if (result.board && bytes > result.board->memory.contiguous_bytes) {
+    result.blockers.push_back(
+        {"board " + result.board->name,
+         fmt::format("weights, inputs and outputs take at least {}, and it has {} of contiguous "
+                     "memory",
+                     report::bytes_text(bytes),
+                     report::bytes_text(result.board->memory.contiguous_bytes)),
+         "Prune the model, or give a smaller --input-shape"});
+  }
+}
+
+std::string check_text(const CheckResult& result) {
+  std::string text;
+  for (const Port& port : result.inputs) {
+    text += fmt::format("Input    {}: {}\n", port.name, fmt::join(port.dims, "x"));
+  }
+  for (const Port& port : result.outputs) {
+    text += fmt::format("Output   {}: {}\n", port.name, fmt::join(port.dims, "x"));
+  }
+  if (!result.inputs.empty()) {
+    text +=
+        fmt::format("Size     {} nodes, {} weights ({} kept), {} MACs\n", result.nodes,
+                    report::grouped(result.work.weights), report::grouped(result.work.kept_weights),
+                    report::scaled(result.work.macs));
+  }
+  for (const report::HostStep& step : result.host_steps) {
+    text += fmt::format("On host  {}: {}\n", step.name, step.kind);
+  }
+  for (const std::string& note : result.notes) {
+    text += fmt::format("Note     {}\n", note);
+  }
+  for (const Blocker& blocker : result.blockers) {
+    text += fmt::format("Blocker  {}: {}. {}.\n", blocker.subject, blocker.cause, blocker.remedy);
+  }
+  if (result.blockers.empty()) {
+    text += fmt::format("{} has no blockers{}.\n", result.model.string(),
+                        result.board ? " for " + result.board->name : "");
+  }
+  return text;
+}
+
+Json ports_json(const std::vector<Port>& ports) {
+  Json list = Json::array();
+  for (const Port& port : ports) {
+    list.push_back({{"name", port.name}, {"shape", port.dims}});
+  }
+  return list;
+}
+
+Json check_json(const CheckResult& result) {
+  Json object = {{"model", result.model.string()},
+                 {"board", result.board ? Json(result.board->name) : Json()},
+                 {"ok", result.blockers.empty()},
+                 {"blockers", Json::array()},
+                 {"notes", result.notes},
+                 {"host_steps", Json::array()},
+                 {"inputs", ports_json(result.inputs)},
+                 {"outputs", ports_json(result.outputs)}};
+  for (const Blocker& blocker : result.blockers) {
+    object["blockers"].push_back(
+        {{"subject", blocker.subject}, {"cause", blocker.cause}, {"remedy", blocker.remedy}});
+  }
+  for (const report::HostStep& step : result.host_steps) {
+    object["host_steps"].push_back({{"name", step.name}, {"kind", step.kind}});
+  }
+  if (!result.inputs.empty()) {
+    object["nodes"] = result.nodes;
+    object["weights"] = {{"total", result.work.weights}, {"kept", result.work.kept_weights}};
+    object["macs"] = {{"dense", result.work.macs}, {"kept", result.work.kept_macs}};
+  }
+  return object;
+}
+
+}  // namespace
+
+CheckResult check(const ModelSource& model, const std::optional<Board>& board) {
+  Inspection inspection = inspect_onnx(model.path, model.import);
+  CheckResult result{model.path, board, std::move(inspection.blockers),
+                     std::move(inspection.notes)};
+  if (inspection.graph) {
+    describe_graph(result, *inspection.graph);
+  }
+  return result;
+}
+
+Summary summarize(const CheckResult& result) {
+  Summary summary{check_text(result), report::dump(check_json(result))};
+  if (!result.blockers.empty()) {
+    const Blocker& first = result.blockers.front();
+    summary.refusal = fmt::format("{}: {} blocker(s), first {}: {}.", result.model.string(),
+                                  result.blockers.size(), first.subject, first.cause);
+  }
+  return summary;
+}
+
+}  // namespace voxsmith::flow

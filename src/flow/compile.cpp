@@ -1,0 +1,184 @@
+#include "flow/compile.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <random>
+
+#include "base/error.hpp"
+#include "base/parallel.hpp"
+#include "calibrate/quantizer.hpp"
+#include "cpu/float_executor.hpp"
+#include "cpu/integer_executor.hpp"
+#include "data/splits.hpp"
+#include "flow/compile_steps.hpp"
+#include "flow/describe.hpp"
+#include "flow/names.hpp"
+#include "prune/unread_channels.hpp"
+#include "quant/host_steps.hpp"
+#include "report/wording.hpp"
+#include "synth/synthesis.hpp"
+#include "target/ddr_model.hpp"
+
+namespace voxsmith::flow {
+namespace {
+
+/// Reading this many values takes a second or two.
+constexpr int64_t kMostScannedValues = int64_t{1} << 28;
+/// Another port is worth predicting once the array waits on memory for this share of its time.
+constexpr double kMemoryBoundShare = 0.05;
+
+class Noise : public Samples {
+ public:
+  explicit Noise(const Graph& graph) {
+    std::minstd_rand random;
+    for (const Port& port : graph.inputs) {
+      const Shape& shape = graph.tensors[port.tensor];
+      FloatMap& map = sample_.inputs.emplace_back(shape, std::vector<float>(shape.elements()));
+      std::ranges::generate(map.values, [&] { return static_cast<float>(random() % 256) / 256; });
+    }
+  }
+  int64_t size() const override { return 1; }
+  bool labelled() const override { return false; }
+  Sample at(int64_t /*index*/) const override { return sample_; }
+
+ private:
+  Sample sample_;
+};
+
+std::optional<report::MorePorts> predict_more_ports(const Compiled& compiled) {
+  const isa::Counters& counters = compiled.deployment.prediction.counters;
+  const int64_t waited =
+      counters[isa::kStallWeights] + counters[isa::kStallLoad] + counters[isa::kStallStore];
+  Board board = compiled.bundle.board;
+  ++board.engine.ports;
+  if (board.engine.ports > std::min<int64_t>(kMostPorts, std::ssize(board.memory.ports)) ||
+      report::share(waited, counters[isa::kCycles]) < kMemoryBoundShare) {
+    return std::nullopt;
+  }
+  return report::MorePorts{board.engine.ports,
+                           predict(compiled.bundle.program, board).counters[isa::kCycles]};
+}
+
+}  // namespace
+
+QuantizedGraph quantize_for_timing(Graph graph, const std::shared_ptr<const Samples>& samples) {
+  const auto calibration = samples ? samples : std::make_shared<Noise>(graph);
+  return quantize(drop_unread_channels(std::move(graph)), *calibration, {.samples = 1}).graph;
+}
+
+report::Report begin_report(const CompileJob& job) {
+  require_output_bundle(job.output, {job.model.path, job.data.path});
+  report::Report report{.model = job.model.path.filename().string(),
+                        .board = job.board,
+                        .schedule = name_of(job.schedule),
+                        .resources = estimate_resources(job.board)};
+  for (const std::string& name :
+       job.devices.empty() ? report::builtin_device_names() : job.devices) {
+    report.devices.push_back(report::load_device(name));
+  }
+  return report;
+}
+
+std::shared_ptr<const Samples> open_calibration_split(const DataSource& source,
+                                                      const Dataset& data) {
+  std::shared_ptr<const Samples> samples = calibration_split(data, source.name());
+  const Path kind = source.path.extension();
+  const bool arrays = source.path.empty() || kind == ".npy" || kind == ".npz";
+  if (arrays && samples->size() * samples->at(0).inputs[0].shape.elements() <= kMostScannedValues) {
+    parallel_for(samples->size(), [&](int64_t index) { samples->at(index); });
+  }
+  return samples;
+}
+
+Compiled compile_graph(Graph graph, const Samples& calibration, const CompileJob& job,
+                       const Feedback& feedback) {
+  ConvLayers convolutions = describe_convolutions(graph);
+  graph = drop_unread_channels(std::move(graph));
+  note_executed_macs(convolutions, graph);
+  Quantization quantization =
+      quantize(graph, calibration, {job.calibration_samples, feedback.begin("Calibrating")});
+  graph = {};  // The float weights are the largest thing in memory.
+
+  feedback.begin("Scheduling");
+  Compilation compilation = compile_program(quantization.graph, job.board, job.schedule);
+  Bundle bundle{.board = job.board,
+                .program = std::move(compilation.program),
+                .graph = std::move(quantization.graph),
+                .preprocessing = job.data.preprocessing};
+  bundle.golden.inputs = quantize_inputs(bundle.graph, calibration.at(0).inputs);
+  bundle.golden.outputs = IntegerExecutor(bundle.graph).run(bundle.golden.inputs);
+  report::Deployment deployment = describe_deployment(bundle, convolutions, compilation.layers);
+  bundle.predicted_cycles = deployment.prediction.cycles;
+  return {std::move(bundle), std::move(deployment), quantization.samples,
+          std::move(quantization.warnings)};
+}
+
+void accept_compiled(report::Report& report, const Compiled& compiled, const CompileJob& job,
+                     const Feedback& feedback) {
+  const int64_t needed = compiled.deployment.memory_bytes;
+  const int64_t available = job.board.memory.contiguous_bytes;
+  if (needed > available) {
+    throw InputError(
+        job.model.path.string(),
+        fmt::format("its bundle needs {} of contiguous memory, and {} has {}",
+                    report::bytes_text(needed), job.board.name, report::bytes_text(available)),
+        "Prune the model, or compile it for a smaller --input-shape: larger volumes then run in "
+        "sliding windows");
+  }
+  report.deployment = compiled.deployment;
+  report.calibration_samples = compiled.calibration_samples;
+  report.warnings = compiled.warnings;
+  report.more_ports = predict_more_ports(compiled);
+  for (const std::string& warning : report.warnings) {
+    feedback.warn(warning);
+  }
+}
+
+std::vector<report::Baseline> measure_baselines(const Graph& graph, const Samples& samples,
+                                                const Feedback& feedback) {
+  constexpr int kRuns = 5;
+  feedback.begin("Timing the float model on this machine");
+  const Sample sample = samples.at(0);
+  std::vector<double> times;
+  for (int run = 0; run < kRuns; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    run_float(graph, sample.inputs);
+    times.push_back(
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+            .count());
+  }
+  std::ranges::sort(times);
+  return {
+      {fmt::format("this machine's CPU ({} threads, Voxsmith's float executor)", thread_count()),
+       times[kRuns / 2]}};
+}
+
+ExtraFiles report_files(const report::Report& report) {
+  return {{"report.json", report::to_json(report) + "\n"},
+          {"report.html", report::to_html(report)}};
+}
+
+report::Report compile(const CompileJob& job, const Feedback& feedback) {
+  report::Report report = begin_report(job);
+  Graph graph = load_model(job.model, job.data, feedback);
+  const auto calibration = open_calibration_split(
+      job.data,
+      open_data(job.data, signature_of(graph), feedback, LargeVolumes::kWindows, Labels::kIgnore));
+  if (job.baseline) {
+    report.baselines = measure_baselines(graph, *calibration, feedback);
+  }
+  const Compiled compiled = compile_graph(std::move(graph), *calibration, job, feedback);
+  accept_compiled(report, compiled, job, feedback);
+  write_bundle(job.output, compiled.bundle, report_files(report));
+  return report;
+}
+
+Summary summarize(const report::Report& report, const Path& bundle) {
+  return {fmt::format("{}\nWrote {}; the full report is {}\n", report::to_text(report),
+                      bundle.string(), (bundle / "report.html").string()),
+          report::to_json(report)};
+}
+
+}  // namespace voxsmith::flow

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "flow/compile.hpp"
+
+/// The steps that compile() and build() share.
+namespace voxsmith::flow {
+
+struct Compiled {
+  Bundle bundle;
+  report::Deployment deployment;
+  int64_t calibration_samples = 0;
+  std::vector<std::string> warnings;
+};
+
+/// Checks the job's paths and devices, and fills in what is known before compiling.
+report::Report begin_report(const CompileJob& job);
+
+/// The split that calibrates and trains. Arrays are read through, so that a bad sample is refused
+/// whether or not calibration would have drawn it.
+std::shared_ptr<const Samples> open_calibration_split(const DataSource& source,
+                                                      const Dataset& data);
+
+Compiled compile_graph(Graph graph, const Samples& calibration, const CompileJob& job,
+                       const Feedback& feedback);
+
+/// Refuses a bundle that the board's memory cannot hold; otherwise adds it to the report.
+void accept_compiled(report::Report& report, const Compiled& compiled, const CompileJob& job,
+                     const Feedback& feedback);
+
+std::vector<report::Baseline> measure_baselines(const Graph& graph, const Samples& samples,
+                                                const Feedback& feedback);
+
+ExtraFiles report_files(const report::Report& report);
+
+}  // namespace voxsmith::flow

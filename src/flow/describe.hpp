@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "program/bundle.hpp"
+#include "report/report.hpp"
+
+/// From the compiler's results to the report's terms.
+namespace voxsmith::flow {
+
+/// The work and blocks of each convolution and dense layer, by name.
+using ConvLayers = std::map<std::string, report::Layer>;
+ConvLayers describe_convolutions(const Graph& graph);
+/// `trimmed` is the same graph without its unread channels.
+void note_executed_macs(ConvLayers& layers, const Graph& trimmed);
+
+std::vector<report::HostStep> host_steps(const Bundle& bundle);
+
+/// Predicts the bundle's timing.
+report::Deployment describe_deployment(const Bundle& bundle, const ConvLayers& convolutions,
+                                       const std::vector<LayerSchedule>& schedules);
+
+}  // namespace voxsmith::flow

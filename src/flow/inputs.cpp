@@ -1,0 +1,171 @@
+#include "flow/inputs.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "program/bundle.hpp"
+
+namespace voxsmith::flow {
+namespace {
+
+namespace fs = std::filesystem;
+using Sizes = std::vector<int64_t>;
+
+constexpr int64_t kSymbolic = DeclaredInput::kSymbolic;
+
+bool agrees(const Sizes& declared, const Sizes& sizes) {
+  return std::ranges::equal(declared, sizes, [](int64_t wanted, int64_t size) {
+    return wanted == kSymbolic || wanted == size;
+  });
+}
+
+/// Stored samples may lack the channel axis, or have it first where the model has it last.
+std::optional<Sizes> bind_axes(const Sizes& declared, const Sizes& stored) {
+  Sizes channel_first = stored;
+  channel_first.insert(channel_first.begin(), 1);
+  Sizes channel_last = stored;
+  channel_last.push_back(1);
+  Sizes rotated = stored;
+  if (!rotated.empty()) {
+    std::ranges::rotate(rotated, rotated.begin() + 1);
+  }
+  for (const Sizes& candidate : {stored, channel_first, channel_last, rotated}) {
+    if (agrees(declared, candidate)) {
+      return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Sizes> stored_sizes(const DataSource& data, size_t input) {
+  if (!data.path.empty()) {
+    return input == 0 ? std::optional(sample_dims(data.path, data.preprocessing)) : std::nullopt;
+  }
+  for (const ArraySplit* split : {&data.train, &data.validation, &data.test}) {
+    if (input < split->inputs.size() && !split->inputs[input].dims.empty()) {
+      const Sizes& dims = split->inputs[input].dims;
+      return Sizes(dims.begin() + 1, dims.end());
+    }
+  }
+  return std::nullopt;
+}
+
+/// Returns whether the data settled any input.
+bool bind_inputs(ImportOptions& options, const Path& model, const DataSource& data) {
+  bool bound = false;
+  const std::vector<DeclaredInput> inputs = declared_inputs(model);
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const DeclaredInput& input = inputs[index];
+    if (std::ranges::count(input.dims, kSymbolic) == 0 || options.input_shapes.contains("") ||
+        options.input_shapes.contains(input.name)) {
+      continue;
+    }
+    const std::optional<Sizes> stored = stored_sizes(data, index);
+    if (const auto sizes = stored ? bind_axes(input.dims, *stored) : std::nullopt) {
+      options.input_shapes[input.name] = *sizes;
+      bound = true;
+    }
+  }
+  return bound;
+}
+
+bool lies_within(const Path& path, const Path& folder) {
+  std::error_code error;
+  const Path relative = fs::relative(path, folder, error);
+  return !error && !relative.empty() && *relative.begin() != "..";
+}
+
+}  // namespace
+
+bool DataSource::empty() const {
+  return path.empty() && train.inputs.empty() && validation.inputs.empty() && test.inputs.empty();
+}
+
+std::string DataSource::name() const {
+  return path.empty() ? "data" : path.string();
+}
+
+Graph load_model(const ModelSource& model, const DataSource& data, const Feedback& feedback) {
+  ImportOptions options = model.import;
+  Inspection inspection = inspect_onnx(model.path, options);
+  if (!inspection.graph && bind_inputs(options, model.path, data)) {
+    inspection = inspect_onnx(model.path, options);
+  }
+  if (!inspection.graph) {
+    return import_onnx(model.path, options);  // It words the refusal.
+  }
+  for (const std::string& note : inspection.notes) {
+    feedback.note(note);
+  }
+  return std::move(*inspection.graph);
+}
+
+Dataset open_data(const DataSource& data, const Signature& model, const Feedback& feedback,
+                  LargeVolumes large, Labels labels) {
+  if (data.empty()) {
+    throw InputError("data", "there is none", "Give samples of the model's input");
+  }
+  if (data.ignore_labels) {
+    labels = Labels::kIgnore;
+  }
+  if (!data.path.empty()) {
+    Dataset dataset = open_dataset(data.path, model, data.preprocessing, large, labels);
+    std::ranges::for_each(dataset.notes, feedback.warn);
+    return dataset;
+  }
+  const auto open = [&](const ArraySplit& split, const char* name) {
+    return split.inputs.empty()
+               ? nullptr
+               : samples_from_arrays(split.inputs,
+                                     labels == Labels::kRead ? split.labels : std::nullopt, model,
+                                     data.preprocessing, name, large);
+  };
+  return {open(data.train, "training data"), open(data.validation, "validation data"),
+          open(data.test, "test data")};
+}
+
+void require_writable_place(const Path& path) {
+  std::error_code error;
+  Path folder = fs::weakly_canonical(fs::absolute(path), error).parent_path();
+  while (!error && !fs::exists(folder) && folder.has_relative_path()) {
+    folder = folder.parent_path();
+  }
+  if (error || !fs::is_directory(folder) || access(folder.c_str(), W_OK | X_OK) != 0) {
+    throw InputError(path.string(),
+                     "cannot be written: " +
+                         (error ? error.message() : folder.string() + " is not a writable folder"),
+                     "Choose another place");
+  }
+}
+
+void require_output_file(const Path& output, const std::vector<Path>& inputs) {
+  require_writable_place(output);
+  if (!output.has_filename() || (fs::exists(output) && !fs::is_regular_file(output))) {
+    throw InputError(output.string(), "cannot be written: it is not a regular file",
+                     "Give the path of a file");
+  }
+  for (const Path& input : inputs) {
+    std::error_code absent;
+    if (fs::equivalent(input, output, absent)) {
+      throw InputError(output.string(), "it is an input too, and would be overwritten",
+                       "Choose another name for the output");
+    }
+  }
+}
+
+void require_output_bundle(const Path& output, const std::vector<Path>& inputs) {
+  require_writable_place(output);
+  require_bundle_destination(output);
+  for (const Path& input : inputs) {
+    if (!input.empty() && fs::exists(output) && lies_within(input, output)) {
+      throw InputError(output.string(),
+                       fmt::format("replacing it would delete the input {}", input.string()),
+                       "Choose another folder for the output");
+    }
+  }
+}
+
+}  // namespace voxsmith::flow

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/files.hpp"
+#include "data/dataset.hpp"
+#include "data/open.hpp"
+#include "flow/feedback.hpp"
+#include "onnx/import.hpp"
+
+/// The whole flow as a library: check, prune, compile, build, run and evaluate. Bad input is an
+/// InputError, and a missed target or failed verification is a CheckFailure.
+namespace voxsmith::flow {
+
+struct ModelSource {
+  Path path;
+  ImportOptions import;
+};
+
+struct ArraySplit {
+  std::vector<Array> inputs;  ///< N samples for each of the model's inputs; none if it is absent.
+  std::optional<Array> labels;
+};
+
+/// A file or folder, or else arrays in memory.
+struct DataSource {
+  Path path;
+  ArraySplit train;
+  ArraySplit validation;
+  ArraySplit test;
+  Preprocessing preprocessing;
+  bool ignore_labels = false;
+
+  bool empty() const;
+  /// What stands for it in messages.
+  std::string name() const;
+};
+
+/// Symbolic axes that `model` leaves open take their sizes from the data.
+Graph load_model(const ModelSource& model, const DataSource& data, const Feedback& feedback = {});
+
+/// Warns of whatever was skipped.
+Dataset open_data(const DataSource& data, const Signature& model, const Feedback& feedback = {},
+                  LargeVolumes large = LargeVolumes::kWindows, Labels labels = Labels::kRead);
+
+/// Refuses, before long work starts, an output file that could not be written or that is an input.
+void require_output_file(const Path& output, const std::vector<Path>& inputs);
+/// The same for a bundle, which also must not hold an input: it is replaced whole.
+void require_output_bundle(const Path& output, const std::vector<Path>& inputs);
+/// Refuses a path unless it, or the nearest folder above it that exists, can be written.
+void require_writable_place(const Path& path);
+
+}  // namespace voxsmith::flow

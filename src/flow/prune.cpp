@@ -1,0 +1,143 @@
+#include "flow/prune.hpp"
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "calibrate/quantizer.hpp"
+#include "flow/accuracy.hpp"
+#include "flow/compile_steps.hpp"
+#include "flow/describe.hpp"
+#include "onnx/export.hpp"
+#include "prune/blocks.hpp"
+#include "prune/unread_channels.hpp"
+
+namespace voxsmith::flow {
+namespace {
+
+PruneTarget target_of(const PruneSettings& settings) {
+  if (settings.target_ms) {
+    return TargetLatency{*settings.target_ms};
+  }
+  if (settings.max_drop) {
+    return TargetDrop{*settings.max_drop};
+  }
+  return TargetRatio{settings.ratio.value_or(1)};
+}
+
+/// With the host's steps.
+double predicted_cycles(const Graph& graph, const Board& board,
+                        const std::shared_ptr<const Samples>& samples) {
+  Bundle bundle{.board = board, .graph = quantize_for_timing(graph, samples)};
+  Compilation compilation = compile_program(bundle.graph, board);
+  bundle.program = std::move(compilation.program);
+  return static_cast<double>(describe_deployment(bundle, {}, compilation.layers).latency_cycles());
+}
+
+Dataset open_if_given(const DataSource& data, const Graph& graph, const Feedback& feedback) {
+  return data.empty() ? Dataset{} : open_data(data, signature_of(graph), feedback);
+}
+
+}  // namespace
+
+void require_one_goal(const PruneSettings& settings) {
+  if (settings.goals() != 1) {
+    throw InputError("pruning", settings.goals() == 0 ? "it has no goal" : "it has several goals",
+                     "Give one of --ratio, --target-ms and --max-drop");
+  }
+}
+
+Pruning::Pruning(const PruneJob& job, const Graph& dense, const Dataset& dataset,
+                 const Path& checkpoint, const Feedback& feedback)
+    : dense_(&dense), board_(&job.board), feedback_(&feedback) {
+  if (!job.data.empty()) {
+    data_.train = open_calibration_split(job.data, dataset);
+    data_.validation = dataset.train ? dataset.validation : nullptr;
+  }
+  request_ = {.target = target_of(job.settings),
+              .epochs = job.settings.epochs,
+              .allocation = job.settings.allocation,
+              .method = job.settings.method,
+              .seed = job.settings.seed,
+              .checkpoint = checkpoint,
+              .progress = feedback.progress,
+              .predict_cycles = [board = board_, samples = data_.train](const Graph& graph) {
+                return predicted_cycles(graph, *board, samples);
+              }};
+}
+
+Plan Pruning::plan() const {
+  feedback_->begin("Planning");
+  return plan_pruning(*dense_, *board_, data_, request_);
+}
+
+PruneResult Pruning::carry_out(const Plan& plan) const {
+  PruneResult result = voxsmith::prune(*dense_, *board_, data_, request_, plan);
+  if (result.resumed_steps > 0) {
+    feedback_->note(
+        fmt::format("Resumed from a checkpoint after {} training steps.", result.resumed_steps));
+  }
+  return result;
+}
+
+std::vector<SweepPoint> Pruning::sweep(const std::vector<double>& ratios) const {
+  return ratios.empty() ? sweep_pruning(*dense_, *board_, data_, request_)
+                        : sweep_pruning(*dense_, *board_, data_, request_, ratios);
+}
+
+PruneOutcome prune(const PruneJob& job, const Feedback& feedback) {
+  require_one_goal(job.settings);
+  if (job.data.empty() && !job.dry_run && job.settings.epochs != 0) {
+    throw InputError("--data", "fine-tuning needs samples",
+                     "Give data, or --epochs 0 to prune without training");
+  }
+  if (!job.dry_run) {
+    if (job.output.empty()) {
+      throw InputError("--output", "it is missing", "Name the pruned ONNX file with -o");
+    }
+    require_output_file(job.output, {job.model.path, job.data.path});
+  }
+  const Graph dense = load_model(job.model, job.data, feedback);
+  const Pruning pruning(job, dense, open_if_given(job.data, dense, feedback),
+                        job.dry_run ? "" : job.output.string() + ".checkpoint", feedback);
+  std::optional<NamedSplit> reported;
+  if (!job.data.empty() && !job.dry_run) {
+    reported = open_reported_split(job.data, signature_of(dense));
+  }
+
+  PruneOutcome outcome{job.board, pruning.plan()};
+  if (job.dry_run) {
+    return outcome;
+  }
+  if (outcome.plan.epochs > 0) {
+    feedback.note(plan_text(outcome.plan, job.board));
+    outcome.plan_was_noted = !job.settings.max_drop;
+  }
+  PruneResult result = pruning.carry_out(outcome.plan);
+  export_onnx(result.graph, job.output);
+
+  const WeightCounts counts = count_weights(result.graph);
+  outcome.plan = std::move(result.plan);
+  outcome.output = job.output;
+  outcome.work = {counts.weights, counts.kept_weights, counts.macs, counts.kept_macs};
+  outcome.cycles = pruning.predict_cycles(result.graph);
+  outcome.validation = result.quality;
+  outcome.resumed_steps = result.resumed_steps;
+  if (reported && reported->samples->labelled()) {
+    const Quantization quantization =
+        quantize(drop_unread_channels(result.graph), *pruning.training_samples(),
+                 {.progress = feedback.begin("Calibrating")});
+    outcome.accuracy = measure_accuracy(*reported, job.data.preprocessing, dense, &result.graph,
+                                        quantization.graph, feedback);
+  }
+  return outcome;
+}
+
+SweepOutcome sweep(const PruneJob& job, const std::vector<double>& ratios,
+                   const Feedback& feedback) {
+  const Graph dense = load_model(job.model, job.data, feedback);
+  const Pruning pruning(job, dense, open_data(job.data, signature_of(dense), feedback), {},
+                        feedback);
+  return {job.board, pruning.sweep(ratios)};
+}
+
+}  // namespace voxsmith::flow

@@ -1,0 +1,121 @@
+#include "flow/run.hpp"
+
+#include "base/error.hpp"
+#include "base/suggest.hpp"
+#include "data/layout.hpp"
+#include "data/splits.hpp"
+#include "flow/describe.hpp"
+#include "flow/executor.hpp"
+
+namespace voxsmith::flow {
+namespace {
+
+std::string backend_name(const Executor& executor) {
+  if (executor.bundle() == nullptr) {
+    return "float";
+  }
+  return executor.rtl() != nullptr ? "rtl" : "cpu";
+}
+
+/// Returns the number of samples.
+int64_t predict_arrays(std::vector<Array>& outputs, const ArraySplit& input, Executor& executor,
+                       const InferenceOptions& options) {
+  const Signature& model = executor.signature();
+  const auto samples = samples_from_arrays(input.inputs, {}, model, executor.preprocessing(),
+                                           "input", LargeVolumes::kWhole);
+  outputs.resize(model.outputs.size());
+  for (int64_t sample = 0; sample < samples->size(); ++sample) {
+    const std::vector<FloatMap> maps = predict_in_windows(
+        model, executor.predictor(), samples->at(sample).inputs, executor.preprocessing().overlap);
+    for (size_t index = 0; index < maps.size(); ++index) {
+      const auto [dims, values] = to_port_array(model.outputs[index], maps[index]);
+      outputs[index].dims = dims;
+      outputs[index].dims.insert(outputs[index].dims.begin(), samples->size());
+      outputs[index].values.insert(outputs[index].values.end(), values.begin(), values.end());
+    }
+    options.progress(sample + 1, samples->size());
+  }
+  return samples->size();
+}
+
+RtlOutcome rtl_outcome(const Executor& executor, const RunSettings& settings) {
+  const Bundle& bundle = *executor.bundle();
+  report::Deployment deployment;
+  deployment.host_steps = host_steps(bundle);
+  return {.board = bundle.board,
+          .simulation = executor.rtl()->last_run(),
+          .layers = bundle.program.layers,
+          .host_cycles = deployment.host_cycles(),
+          .bus_stalls = settings.bus_stalls.has_value(),
+          .loaded_weights = bundle.program.weights_stay && executor.inferences() == 1};
+}
+
+NamedSplit choose_split(const Dataset& data, const std::string& name, const std::string& subject) {
+  if (name.empty()) {
+    return reported_split(data);
+  }
+  std::vector<std::string> present;
+  for (NamedSplit split :
+       {NamedSplit{"train", data.train}, NamedSplit{"validation", data.validation},
+        NamedSplit{"test", data.test}}) {
+    if (split.samples && split.name == (name == "val" ? "validation" : name)) {
+      return split;
+    }
+    if (split.samples) {
+      present.push_back(split.name);
+    }
+  }
+  throw InputError(subject, "it has no split named '" + name + "'", suggest_name(name, present));
+}
+
+}  // namespace
+
+RunOutcome run(const RunJob& job, const Feedback& feedback) {
+  const Path& file = job.input.path;
+  if (!file.empty()) {
+    require_output_file(job.output, {job.model.path, file});
+    if (!std::filesystem::is_directory(file)) {
+      require_file(file);
+    }
+  }
+  Executor executor(job.model, job.input, job.settings, feedback);
+  const InferenceOptions options{.progress = feedback.begin("Running"), .note = feedback.warn};
+  RunOutcome outcome{.backend = backend_name(executor), .output = job.output};
+  outcome.samples = file.empty()
+                        ? predict_arrays(outcome.outputs, job.input.test, executor, options)
+                        : predict_files(file, job.output, executor.signature(),
+                                        executor.predictor(), executor.preprocessing(), options);
+  outcome.inferences = executor.inferences();
+  outcome.seconds = executor.seconds();
+  for (const ShapedPort& output : executor.signature().outputs) {
+    outcome.output_names.push_back(output.port.name);
+  }
+  if (executor.rtl() != nullptr) {
+    outcome.rtl = rtl_outcome(executor, job.settings);
+  }
+  executor.warn_of_ranges(feedback);
+  return outcome;
+}
+
+EvalOutcome eval(const EvalJob& job, const Feedback& feedback) {
+  Executor executor(job.model, job.data, job.settings, feedback);
+  DataSource data = job.data;
+  data.preprocessing = executor.preprocessing();
+  const Signature& model = executor.signature();
+  const NamedSplit split =
+      choose_split(open_data(data, model, feedback, LargeVolumes::kWhole), job.split, data.name());
+  if (!split.samples->labelled()) {
+    throw InputError(data.name(), "its " + split.name + " samples have no labels",
+                     "Give labelled data, or use `voxsmith run` for the outputs alone");
+  }
+  const InferenceOptions options{
+      .parallel = executor.rtl() == nullptr && suits_parallel_samples(model, split.samples->size()),
+      .progress = feedback.begin("Evaluating")};
+  EvalOutcome outcome{
+      backend_name(executor), split.name,
+      evaluate(*split.samples, model, executor.predictor(), data.preprocessing, options)};
+  executor.warn_of_ranges(feedback);
+  return outcome;
+}
+
+}  // namespace voxsmith::flow

@@ -1,0 +1,110 @@
+#include <fmt/format.h>
+
+#include "base/parallel.hpp"
+#include "flow/accuracy.hpp"
+#include "flow/run.hpp"
+#include "report/json.hpp"
+#include "report/wording.hpp"
+
+namespace voxsmith::flow {
+namespace {
+
+using report::Json;
+
+std::string rtl_text(const RtlOutcome& rtl) {
+  const report::Simulation& simulation = rtl.simulation;
+  std::string text = fmt::format(
+      "Last inference, simulated on the RTL of {} at {:g} MHz: {} cycles, {}, {} of DDR traffic\n",
+      rtl.board.name, rtl.board.clock_mhz, report::grouped(simulation.cycles()),
+      report::time_text(simulation.cycles() + rtl.host_cycles, rtl.board),
+      report::bytes_text(simulation.ddr_bytes()));
+  report::Table table{{"The array", "Cycles", "Share"}};
+  for (const report::CycleUse& use : report::cycle_uses()) {
+    const int64_t cycles = simulation.counters[use.counter];
+    table.push_back({std::string(use.meaning), report::grouped(cycles),
+                     report::percent(cycles, simulation.cycles())});
+  }
+  text += report::format_table(table);
+  if (rtl.host_cycles > 0) {
+    text += fmt::format("The latency includes an assumed {} on the host.\n",
+                        report::time_text(rtl.host_cycles, rtl.board));
+  }
+  if (rtl.loaded_weights) {
+    text += "This first inference loaded the weights. They stay on chip: later ones are faster.\n";
+  }
+  if (rtl.bus_stalls) {
+    text += "The bus stalled at random, so these counts say nothing about the board.\n";
+  }
+  return text;
+}
+
+Json rtl_json(const RtlOutcome& rtl) {
+  const report::Simulation& simulation = rtl.simulation;
+  Json layers = Json::array();
+  for (size_t index = 0; index < rtl.layers.size(); ++index) {
+    layers.push_back({{"name", rtl.layers[index].name},
+                      {"kind", rtl.layers[index].kind},
+                      {"cycles", simulation.layer_cycles[index]}});
+  }
+  return {{"board", rtl.board.name},
+          {"clock_mhz", rtl.board.clock_mhz},
+          {"cycles", simulation.cycles()},
+          {"host_cycles", rtl.host_cycles},
+          {"latency_ms", report::milliseconds(simulation.cycles() + rtl.host_cycles, rtl.board)},
+          {"ddr_bytes", simulation.ddr_bytes()},
+          {"counters", report::counters_json(simulation.counters)},
+          {"layers", layers}};
+}
+
+std::string dice_text(const DiceSummary& dice) {
+  std::string text = fmt::format("Mean Dice          {:.4f}, without the background\n", dice.mean);
+  text += fmt::format("Worst case         {:.4f}, sample {}\n", dice.worst, dice.worst_case);
+  for (size_t index = 0; index < dice.per_class.size(); ++index) {
+    if (dice.per_class[index]) {
+      text += fmt::format("Dice of class {:<4} {:.4f}\n", index, *dice.per_class[index]);
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+Summary summarize(const RunOutcome& outcome) {
+  std::string text =
+      fmt::format("Ran {} sample(s) on the {} backend in {} s and wrote {}\n", outcome.samples,
+                  outcome.backend, report::rounded(outcome.seconds), outcome.output.string());
+  Json object = {{"backend", outcome.backend},       {"samples", outcome.samples},
+                 {"inferences", outcome.inferences}, {"seconds", outcome.seconds},
+                 {"threads", thread_count()},        {"output", outcome.output.string()}};
+  if (outcome.rtl) {
+    text += rtl_text(*outcome.rtl);
+    object.update(rtl_json(*outcome.rtl));
+  }
+  return {text, report::dump(object)};
+}
+
+Summary summarize(const EvalOutcome& outcome) {
+  const Evaluation& evaluation = outcome.evaluation;
+  std::string text =
+      fmt::format("{} {} samples on the {} backend\n", report::grouped(evaluation.samples),
+                  outcome.split, outcome.backend);
+  if (evaluation.accuracy) {
+    text += fmt::format("Accuracy           {:.2f}%{}\n", *evaluation.accuracy,
+                        evaluation.dice ? " of voxels" : "");
+  }
+  if (evaluation.balanced_accuracy) {
+    text += fmt::format("Balanced accuracy  {:.2f}%\n", *evaluation.balanced_accuracy);
+  }
+  if (evaluation.area_under_curve) {
+    text += fmt::format("AUC                {:.4f}\n", *evaluation.area_under_curve);
+  }
+  if (evaluation.dice) {
+    text += dice_text(*evaluation.dice);
+  }
+  Json object = {
+      {"backend", outcome.backend}, {"split", outcome.split}, {"samples", evaluation.samples}};
+  object.update(report::scores_json(scores_of(evaluation)));
+  return {text, report::dump(object)};
+}
+
+}  // namespace voxsmith::flow

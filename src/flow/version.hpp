@@ -1,0 +1,9 @@
+#pragma once
+
+#include <string_view>
+
+namespace voxsmith::flow {
+
+std::string_view version();
+
+}  // namespace voxsmith::flow

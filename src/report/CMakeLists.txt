@@ -1,0 +1,8 @@
+find_package(nlohmann_json REQUIRED CONFIG GLOBAL)
+voxsmith_component(report
+  PUBLIC voxsmith_isa voxsmith_target $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
+  PRIVATE $<BUILD_INTERFACE:tomlplusplus::tomlplusplus>)
+voxsmith_embed(voxsmith_report device_files src/report/devices/*.toml)
+voxsmith_embed(voxsmith_report page_files src/report/page/*)
+# Printing takes no time worth the longer build.
+target_compile_options(voxsmith_report PRIVATE -O1)

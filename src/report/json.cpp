@@ -1,0 +1,180 @@
+#include "report/json.hpp"
+
+#include "report/wording.hpp"
+
+namespace voxsmith::report {
+namespace {
+
+constexpr int kFormatVersion = 1;
+
+void add_if_present(Json& object, const char* key, const std::optional<double>& value) {
+  if (value) {
+    object[key] = *value;
+  }
+}
+
+void add_work(Json& object, const Work& work) {
+  object["weights"] = {{"total", work.weights}, {"kept", work.kept_weights}};
+  object["macs"] = {
+      {"dense", work.macs}, {"kept", work.kept_macs}, {"executed", work.executed_macs}};
+}
+
+Json timing_json(const isa::Counters& counters, int64_t host_cycles, const Board& board) {
+  const int64_t cycles = counters[isa::kCycles];
+  return {{"cycles", cycles},
+          {"host_cycles", host_cycles},
+          {"latency_ms", milliseconds(cycles + host_cycles, board)},
+          {"ddr_bytes", counters[isa::kReadBytes] + counters[isa::kWriteBytes]},
+          {"ddr_bursts", counters[isa::kReadBursts] + counters[isa::kWriteBursts]},
+          {"counters", counters_json(counters)}};
+}
+
+Json layers_json(const Deployment& deployment, const Board& board) {
+  Json layers = Json::array();
+  for (size_t index = 0; index < deployment.layers.size(); ++index) {
+    const Layer& layer = deployment.layers[index];
+    const LayerPrediction& predicted = deployment.prediction.layers[index];
+    Json object = {{"name", layer.name}, {"kind", layer.kind}};
+    add_work(object, layer.work);
+    object.update(timing_json(predicted.counters, predicted.host_cycles, board));
+    object["roof"] = kRoofNames[static_cast<size_t>(predicted.roof)];
+    object["multiplier_use"] =
+        share(layer.work.executed_macs, predicted.counters[isa::kCycles] * multipliers(board));
+    object["least_ddr_bytes"] = layer.schedule.least_ddr_bytes;
+    object["stage"] = layer.schedule.stage;
+    object["tiles"] = layer.schedule.tiles;
+    object["output_on_chip"] = layer.schedule.output_on_chip;
+    object["weight_entries"] = layer.schedule.weight_entries;
+    if (deployment.simulation) {
+      object["simulated_cycles"] = deployment.simulation->layer_cycles[index];
+    }
+    layers.push_back(std::move(object));
+  }
+  return layers;
+}
+
+Json predicted_json(const Deployment& deployment, const Board& board) {
+  const Prediction& prediction = deployment.prediction;
+  const int64_t cycles = deployment.predicted_cycles() + deployment.host_cycles();
+  Json object = timing_json(prediction.counters, deployment.host_cycles(), board);
+  object["samples_per_second"] = samples_per_second(cycles, board);
+  object["first_cycles"] = prediction.first_cycles - prediction.host_cycles;
+  object["weights_on_chip"] = deployment.weights_stay;
+  object["compute_bound_cycles"] = compute_bound_cycles(deployment.work, board);
+  object["multiplier_use"] = share(deployment.work.executed_macs, cycles * multipliers(board));
+  return object;
+}
+
+Json deployment_json(const Deployment& deployment, const Board& board) {
+  Json object;
+  add_work(object, deployment.work);
+  object["predicted"] = predicted_json(deployment, board);
+  if (deployment.simulation) {
+    Json simulated = timing_json(deployment.simulation->counters, deployment.host_cycles(), board);
+    simulated["engines"] = 1;
+    simulated["bit_exact_samples"] = deployment.verified_samples;
+    object["simulated"] = std::move(simulated);
+  }
+  object["memory_bytes"] = deployment.memory_bytes;
+  object["host_steps"] = host_steps_json(deployment.host_steps, board);
+  object["layers"] = layers_json(deployment, board);
+  return object;
+}
+
+}  // namespace
+
+std::string dump(const Json& value) {
+  return value.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+Json counters_json(const isa::Counters& counters) {
+  Json object;
+  for (size_t index = 0; index < counters.size(); ++index) {
+    object[std::string(isa::kCounterNames[index])] = counters[index];
+  }
+  return object;
+}
+
+Json resources_json(const Resources& resources) {
+  return {{"dsp", resources.dsp},
+          {"bram", resources.bram},
+          {"uram", resources.uram},
+          {"lut", resources.lut},
+          {"ff", resources.ff}};
+}
+
+Json scores_json(const Scores& scores) {
+  Json object = Json::object();
+  add_if_present(object, "accuracy", scores.accuracy);
+  add_if_present(object, "balanced_accuracy", scores.balanced_accuracy);
+  add_if_present(object, "auc", scores.area_under_curve);
+  if (scores.dice) {
+    Json per_class = Json::array();
+    for (const std::optional<double>& dice : scores.dice->per_class) {
+      per_class.push_back(dice ? Json(*dice) : Json());
+    }
+    object["dice"] = {{"mean", scores.dice->mean},
+                      {"per_class", per_class},
+                      {"worst", scores.dice->worst},
+                      {"worst_case", scores.dice->worst_case}};
+  }
+  return object;
+}
+
+Json accuracy_json(const Accuracy& accuracy) {
+  Json object = {{"split", accuracy.split}, {"samples", accuracy.samples}};
+  for (const Stage& stage : accuracy.stages) {
+    Json figures = scores_json(stage.scores);
+    add_if_present(figures, "agreement", stage.agreement);
+    add_if_present(figures, "dice_agreement", stage.dice_agreement);
+    if (stage.change) {
+      figures["change"] = stage.change->difference;
+      figures["change_half_width"] = stage.change->half_width;
+    }
+    object[stage.name] = std::move(figures);
+  }
+  return object;
+}
+
+Json host_steps_json(const std::vector<HostStep>& steps, const Board& board) {
+  Json list = Json::array();
+  for (const HostStep& step : steps) {
+    list.push_back({{"name", step.name},
+                    {"kind", step.kind},
+                    {"cycles", step.cycles},
+                    {"latency_ms", milliseconds(step.cycles, board)}});
+  }
+  return list;
+}
+
+std::string to_json(const Report& report) {
+  const Board& board = report.board;
+  Json object = {{"format_version", kFormatVersion},
+                 {"model", report.model},
+                 {"board", board.name},
+                 {"clock_mhz", board.clock_mhz},
+                 {"engines", board.engines},
+                 {"multipliers", multipliers(board)},
+                 {"schedule", report.schedule},
+                 {"calibration_samples", report.calibration_samples}};
+  object.update(deployment_json(report.deployment, board));
+  if (report.dense) {
+    object["dense"] = deployment_json(*report.dense, board);
+    object["speedup"] = share(report.dense->latency_cycles(), report.deployment.latency_cycles());
+  }
+  if (report.accuracy) {
+    object["accuracy"] = accuracy_json(*report.accuracy);
+  }
+  object["resources"] = {{"estimated", resources_json(report.resources)},
+                         {"available", resources_json(board.available)}};
+  object["baselines"] = Json::array();
+  for (const Baseline& baseline : report.baselines) {
+    object["baselines"].push_back(
+        {{"device", baseline.device}, {"latency_ms", baseline.milliseconds}});
+  }
+  object["advice"] = advice(report);
+  object["warnings"] = report.warnings;
+  return dump(object);
+}
+
+}  // namespace voxsmith::report

@@ -1,0 +1,69 @@
+#include "report/markup.hpp"
+
+#include <fmt/format.h>
+
+namespace voxsmith::report {
+
+std::string escaped(std::string_view text) {
+  std::string markup;
+  for (const char letter : text) {
+    switch (letter) {
+      case '&':
+        markup += "&amp;";
+        break;
+      case '<':
+        markup += "&lt;";
+        break;
+      case '>':
+        markup += "&gt;";
+        break;
+      case '"':
+        markup += "&quot;";
+        break;
+      case '\'':
+        markup += "&#39;";
+        break;
+      default:
+        markup += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
+    }
+  }
+  return markup;
+}
+
+std::string basis_mark(std::string_view basis) {
+  return fmt::format(R"(<span class="basis {0}">{0}</span>)", basis);
+}
+
+std::string markup_table(const Table& markup, std::string_view style) {
+  std::string rows;
+  for (size_t row = 0; row < markup.size(); ++row) {
+    rows += "<tr>";
+    for (const std::string& cell : markup[row]) {
+      rows += fmt::format("<{0}>{1}</{0}>", row == 0 ? "th" : "td", cell);
+    }
+    rows += "</tr>\n";
+  }
+  return fmt::format("<div class=\"scroll\"><table class=\"{}\">\n{}</table></div>\n", style, rows);
+}
+
+std::string text_table(Table table) {
+  for (auto& row : table) {
+    for (std::string& cell : row) {
+      cell = escaped(cell);
+    }
+  }
+  return markup_table(table);
+}
+
+std::string fill_template(std::string_view page, const std::map<std::string, std::string>& markup) {
+  std::string filled;
+  for (size_t open = page.find("{{"); open != std::string_view::npos; open = page.find("{{")) {
+    const size_t close = page.find("}}", open);
+    filled += page.substr(0, open);
+    filled += markup.at(std::string(page.substr(open + 2, close - open - 2)));
+    page.remove_prefix(close + 2);
+  }
+  return filled.append(page);
+}
+
+}  // namespace voxsmith::report

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "codegen/compiler.hpp"
+#include "cost/prediction.hpp"
+#include "data/metrics.hpp"
+#include "report/devices.hpp"
+#include "target/board.hpp"
+
+/// Everything known about one compiled model, and the three forms that it is printed in.
+namespace voxsmith::report {
+
+/// A layer's blocks at low resolution: groups of outputs down, inputs and taps across.
+struct BlockPicture {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  std::vector<float> kept;  ///< The share of each cell's blocks.
+};
+
+/// Of convolutions and dense layers. What is kept lies in blocks that are not all zero.
+struct Work {
+  int64_t weights = 0;
+  int64_t kept_weights = 0;
+  int64_t macs = 0;
+  int64_t kept_macs = 0;
+  int64_t executed_macs = 0;  ///< Those kept, less the channels that nothing reads.
+};
+
+struct Layer {
+  std::string name;
+  std::string kind;
+  Work work;
+  BlockPicture blocks;
+  LayerSchedule schedule;
+};
+
+struct HostStep {
+  std::string name;
+  std::string kind;  ///< "softmax" or "normalize".
+  int64_t cycles = 0;
+};
+
+/// One inference on the RTL.
+struct Simulation {
+  isa::Counters counters{};
+  std::vector<int64_t> layer_cycles;  ///< One for each layer. They add up to the whole.
+
+  int64_t cycles() const { return counters[isa::kCycles]; }
+  int64_t ddr_bytes() const { return counters[isa::kReadBytes] + counters[isa::kWriteBytes]; }
+};
+
+/// One model as scheduled for the board.
+struct Deployment {
+  std::vector<Layer> layers;  ///< Index for index with those of `prediction`.
+  Work work;
+  std::vector<HostStep> host_steps;
+  Prediction prediction;
+  bool weights_stay = false;
+  int64_t memory_bytes = 0;  ///< Contiguous.
+  std::optional<Simulation> simulation;
+  int64_t verified_samples = 0;  ///< On which the RTL equalled the CPU executor bit for bit.
+
+  /// Without the host's, like the RTL's own counter.
+  int64_t predicted_cycles() const { return prediction.counters[isa::kCycles]; }
+  int64_t host_cycles() const;
+  /// With the host's: simulated if there is a simulation, and predicted otherwise.
+  int64_t latency_cycles() const;
+};
+
+/// Per cent, but for AUC and Dice. Figures that need labels are empty without them.
+struct Scores {
+  std::optional<double> accuracy;
+  std::optional<double> balanced_accuracy;
+  std::optional<double> area_under_curve;
+  std::optional<DiceSummary> dice;
+};
+
+struct Stage {
+  std::string name;  ///< "dense_float" and "pruned_float", or "float"; then "int8".
+  Scores scores;
+  /// These three set a later stage against the first.
+  std::optional<double> agreement;
+  std::optional<double> dice_agreement;
+  std::optional<PairedInterval> change;
+};
+
+/// All stages run on the same samples.
+struct Accuracy {
+  std::string split;
+  int64_t samples = 0;
+  std::vector<Stage> stages;
+};
+
+/// The same program, predicted on an engine with more AXI ports.
+struct MorePorts {
+  int64_t ports = 0;
+  int64_t cycles = 0;
+};
+
+/// The dense float model at batch 1, measured on the machine that made the report.
+struct Baseline {
+  std::string device;
+  double milliseconds = 0;
+};
+
+struct Report {
+  std::string model;  ///< The file's name.
+  Board board;
+  std::string schedule;
+  Resources resources;  ///< Estimated.
+  Deployment deployment;
+  std::optional<Deployment> dense;  ///< The model before pruning, on the same engine.
+  std::optional<Accuracy> accuracy;
+  std::optional<MorePorts> more_ports;
+  int64_t calibration_samples = 0;
+  std::vector<DeviceSheet> devices;
+  std::vector<Baseline> baselines;
+  std::vector<std::string> warnings;
+};
+
+double milliseconds(double cycles, const Board& board);
+int64_t multipliers(const Board& board);
+/// If every multiplier were busy in every cycle.
+int64_t compute_bound_cycles(const Work& work, const Board& board);
+/// Of all the board's engines together, each taking this many cycles a sample.
+double samples_per_second(double cycles, const Board& board);
+
+/// What holds the model back and what would help, the largest first. Whole sentences.
+std::vector<std::string> advice(const Report& report);
+
+std::string to_text(const Report& report);
+std::string to_json(const Report& report);
+std::string to_html(const Report& report);
+
+}  // namespace voxsmith::report

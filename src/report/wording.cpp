@@ -1,0 +1,176 @@
+#include "report/wording.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+namespace voxsmith::report {
+namespace {
+
+std::string with_unit(double value, const std::vector<std::string_view>& units) {
+  size_t unit = 0;
+  while (std::abs(value) >= 1000 && unit + 1 < units.size()) {
+    value /= 1000;
+    ++unit;
+  }
+  return fmt::format("{}{}", unit == 0 ? grouped(std::llround(value)) : rounded(value),
+                     units[unit]);
+}
+
+std::string decimal(const std::optional<double>& value, int digits, std::string_view unit = "") {
+  return value ? fmt::format("{:.{}f}{}", *value, digits, unit) : "";
+}
+
+std::string stage_label(const std::string& name) {
+  if (name == "int8") {
+    return "INT8, as on the engine";
+  }
+  if (name == "float") {
+    return "Float";
+  }
+  return name == "dense_float" ? "Dense float" : "Pruned float";
+}
+
+struct Column {
+  std::string heading;
+  std::function<std::string(const Stage&)> cell;
+};
+
+std::vector<Column> accuracy_columns() {
+  return {
+      {"Model", [](const Stage& stage) { return stage_label(stage.name); }},
+      {"Accuracy", [](const Stage& stage) { return decimal(stage.scores.accuracy, 2, "%"); }},
+      {"Change (95% interval)",
+       [](const Stage& stage) {
+         return stage.change ? fmt::format("{:+.2f} +/- {:.2f}", stage.change->difference,
+                                           stage.change->half_width)
+                             : "";
+       }},
+      {"Balanced",
+       [](const Stage& stage) { return decimal(stage.scores.balanced_accuracy, 2, "%"); }},
+      {"AUC", [](const Stage& stage) { return decimal(stage.scores.area_under_curve, 4); }},
+      {"Mean Dice",
+       [](const Stage& stage) {
+         return stage.scores.dice ? decimal(stage.scores.dice->mean, 4) : "";
+       }},
+      {"Worst case",
+       [](const Stage& stage) {
+         return stage.scores.dice ? decimal(stage.scores.dice->worst, 4) : "";
+       }},
+      {"Agreement", [](const Stage& stage) { return decimal(stage.agreement, 2, "%"); }},
+      {"Dice with float", [](const Stage& stage) { return decimal(stage.dice_agreement, 4); }},
+  };
+}
+
+}  // namespace
+
+std::string grouped(int64_t count) {
+  std::string digits = std::to_string(std::abs(count));
+  for (int64_t place = std::ssize(digits) - 3; place > 0; place -= 3) {
+    digits.insert(place, ",");
+  }
+  return count < 0 ? "-" + digits : digits;
+}
+
+std::string rounded(double value) {
+  if (value == 0 || std::abs(value) >= 100) {
+    return grouped(std::llround(value));
+  }
+  const int decimals = 2 - static_cast<int>(std::floor(std::log10(std::abs(value))));
+  return fmt::format("{:.{}f}", value, std::min(decimals, 6));
+}
+
+std::string scaled(double count) {
+  return with_unit(count, {"", " k", " M", " G", " T"});
+}
+
+std::string bytes_text(double bytes) {
+  return with_unit(bytes, {" B", " kB", " MB", " GB"});
+}
+
+std::string time_text(double cycles, const Board& board) {
+  return rounded(milliseconds(cycles, board)) + " ms";
+}
+
+double share(double part, double whole) {
+  return whole > 0 ? part / whole : 0;
+}
+
+std::string percent(double part, double whole) {
+  return fmt::format("{:.0f}%", 100 * share(part, whole));
+}
+
+std::string times(double numerator, double denominator) {
+  return fmt::format("{:.2f}x", share(numerator, denominator));
+}
+
+std::string format_table(const Table& table, size_t text_columns, bool ends_in_text) {
+  std::vector<size_t> widths;
+  for (const auto& row : table) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t column = 0; column < row.size(); ++column) {
+      widths[column] = std::max(widths[column], row[column].size());
+    }
+  }
+  std::string text;
+  for (const auto& row : table) {
+    std::string line;
+    for (size_t column = 0; column < row.size(); ++column) {
+      const bool is_text = column < text_columns || (ends_in_text && column + 1 == row.size());
+      line += is_text ? fmt::format("  {:<{}}", row[column], widths[column])
+                      : fmt::format("  {:>{}}", row[column], widths[column]);
+    }
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
+}
+
+const std::vector<CycleUse>& cycle_uses() {
+  static const std::vector<CycleUse> kUses{
+      {isa::kIssueCycles, "compute", "computes"},
+      {isa::kStallWeights, "weights", "waits on weights"},
+      {isa::kStallLoad, "input", "waits on its input"},
+      {isa::kStallVector, "vector unit", "waits on the vector unit"},
+      {isa::kStallStore, "write-back", "waits on write-back"},
+      {isa::kStallFetch, "instructions", "waits on instructions"},
+      {isa::kStallDrain, "drain", "waits on the requantisers"},
+      {isa::kStallSetup, "set-up", "fills and empties the pipeline"},
+      {isa::kStallFinished, "tail", "waits for the last pooling and stores"},
+  };
+  return kUses;
+}
+
+std::vector<ResourceUse> resource_uses(const Resources& used, const Resources& available) {
+  std::vector<ResourceUse> uses{{"DSP", used.dsp, available.dsp},
+                                {"BRAM", used.bram, available.bram},
+                                {"URAM", used.uram, available.uram},
+                                {"LUT", used.lut, available.lut},
+                                {"FF", used.ff, available.ff}};
+  std::erase_if(uses, [](const ResourceUse& use) { return use.used == 0 && use.available == 0; });
+  return uses;
+}
+
+Table accuracy_table(const Accuracy& accuracy) {
+  Table table(accuracy.stages.size() + 1);
+  for (const Column& column : accuracy_columns()) {
+    if (std::ranges::all_of(accuracy.stages,
+                            [&](const Stage& stage) { return column.cell(stage).empty(); })) {
+      continue;
+    }
+    table[0].push_back(column.heading);
+    for (size_t stage = 0; stage < accuracy.stages.size(); ++stage) {
+      table[stage + 1].push_back(column.cell(accuracy.stages[stage]));
+    }
+  }
+  return table;
+}
+
+std::string samples_text(const Accuracy& accuracy) {
+  return fmt::format("{} {} sample{}{}", grouped(accuracy.samples), accuracy.split,
+                     accuracy.samples == 1 ? "" : "s",
+                     accuracy.split == "test" ? "" : " (not held out: the data has no test split)");
+}
+
+}  // namespace voxsmith::report
