@@ -132,7 +132,7 @@ void multiply(Site& site) {
 void divide(Site& site) {
   if (site.depends_on_sample(1)) {
     throw Refusal("it divides by a feature map, which the engine cannot do",
-                  "Divide by a constant, or cut the model before this node with --output");
+                  "Divide by a constant, or cut the model before this node with --outputs");
   }
   const MixedOperands operands = mixed_operands(site);
   Affine affine = uniform_affine(operands.map, 1, 0);
@@ -145,7 +145,7 @@ void divide(Site& site) {
 void bound(Site& site) {
   if (both_are_maps(site) || site.weights(site.depends_on_sample(0) ? 1 : 0).size() != 1) {
     throw Refusal("it is only supported between a feature map and one number",
-                  "Cut the model before this node with --output");
+                  "Cut the model before this node with --outputs");
   }
   const MixedOperands operands = mixed_operands(site);
   const float limit = operands.constant[0];

@@ -189,7 +189,7 @@ void cast_to(Site& site, ElementType type) {
   if (site.depends_on_sample(0)) {
     if (!is_real(type)) {
       throw Refusal("it casts a feature map to integers",
-                    "Cut the model before this node with --output");
+                    "Cut the model before this node with --outputs");
     }
     View view = site.any_view(0);
     if (view.quantization) {

@@ -34,7 +34,7 @@ void block_inner_softmaxes(Translation& translation) {
     if (std::holds_alternative<Softmax>(node.op) && !read_by[node.output].empty()) {
       translation.block(fmt::format("node '{}' (Softmax)", node.name),
                         {"Softmax is only supported as the last step before an output",
-                         "Take the logits before it with --output"});
+                         "Take the logits before it with --outputs"});
     }
   }
 }

@@ -113,17 +113,17 @@ void add_input(Translation& translation, const Declaration& input, const Sizes& 
 void add_output(Translation& translation, const Declaration& output) {
   const auto found = translation.values.find(output.name);
   if (found == translation.values.end()) {
-    throw Refusal("nothing in the model produces it", "Name a tensor of the model with --output");
+    throw Refusal("nothing in the model produces it", "Name a tensor of the model with --outputs");
   }
   if (std::holds_alternative<Unknown>(found->second)) {
     return;
   }
   const auto* view = std::get_if<View>(&found->second);
   if (view == nullptr) {
-    throw Refusal("it does not depend on the sample", "Choose other outputs with --output");
+    throw Refusal("it does not depend on the sample", "Choose other outputs with --outputs");
   }
   if (!is_real(view->type)) {
-    throw Refusal("it holds integers", "Choose a float tensor before it with --output");
+    throw Refusal("it holds integers", "Choose a float tensor before it with --outputs");
   }
   PortDeclaration declared = translation.graph.inputs.front().declared;
   declared.element_type = static_cast<int32_t>(is_real(output.type) ? output.type : view->type);

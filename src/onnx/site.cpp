@@ -89,10 +89,11 @@ Sizes Site::dims(int index) const {
 
 const Constant& Site::constant(int index) const {
   if (depends_on_sample(index)) {
-    throw Refusal(fmt::format("its input '{}' depends on the sample, where only a constant is "
-                              "supported",
-                              operation_.inputs[index]),
-                  "Store that input in the model, or cut the model before this node with --output");
+    throw Refusal(
+        fmt::format("its input '{}' depends on the sample, where only a constant is "
+                    "supported",
+                    operation_.inputs[index]),
+        "Store that input in the model, or cut the model before this node with --outputs");
   }
   const auto* constant = std::get_if<SharedConstant>(&value(index));
   if (constant == nullptr) {

@@ -78,7 +78,7 @@ bool is_listed(std::string_view word, std::string_view words) {
 
 std::string remedy_for(std::string_view type) {
   if (type == "LogSoftmax") {
-    return "Use Softmax, or take the logits before it with --output";
+    return "Use Softmax, or take the logits before it with --outputs";
   }
   if (type == "Erf") {
     return "If it is part of a GELU, export at opset 20 or later, which has Gelu";
@@ -91,7 +91,7 @@ std::string remedy_for(std::string_view type) {
     return "Export with standard operators only, and inline functions with onnx.inliner";
   }
   return "Replace it with operators from docs/operators.md, or cut the model before it with "
-         "--output";
+         "--outputs";
 }
 
 /// When one of these is refused its input stands in for its result, so that the nodes behind it

@@ -1,0 +1,177 @@
+"""Stock networks with seeded random weights, exported as a user would export them."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from bench.harness import scratch
+
+Shape = tuple[int, ...]
+
+
+def import_torchvision() -> Any:
+    """Its compiled detection operators do not load with conda-forge's torch, and the import
+    insists that two of them exist. No network here uses them, so declaring them is enough."""
+    with contextlib.suppress(RuntimeError):
+        import torchvision
+
+        return torchvision
+    for module in [name for name in sys.modules if name.startswith("torchvision.")]:
+        del sys.modules[module]
+    for name in ("nms", "qnms"):
+        torch.library.define(f"torchvision::{name}", "(Tensor a, Tensor b, float c) -> Tensor")
+    import torchvision
+
+    return torchvision
+
+
+def c3d(reduced: bool) -> nn.Module:
+    """Tran et al., ICCV 2015, with 101 classes. The reduced one ends in a smaller map."""
+    layers: list[nn.Module] = []
+    channels = 3
+    for stage, widths in enumerate([[64], [128], [256, 256], [512, 512], [512, 512]]):
+        for width in widths:
+            layers += [nn.Conv3d(channels, width, 3, padding=1), nn.ReLU()]
+            channels = width
+        window = (1, 2, 2) if stage == 0 else 2
+        layers.append(nn.MaxPool3d(window, padding=(0, 1, 1) if stage == 4 else 0))
+    layers += [nn.Flatten(), nn.Linear(2048 if reduced else 8192, 4096), nn.ReLU()]
+    layers += [nn.Linear(4096, 4096), nn.ReLU(), nn.Linear(4096, 101)]
+    for layer in layers:
+        if isinstance(layer, nn.Conv3d | nn.Linear):
+            nn.init.kaiming_normal_(layer.weight)
+    return nn.Sequential(*layers)
+
+
+def torchvision_video(name: str) -> Callable[[bool], Any]:
+    return lambda reduced: getattr(import_torchvision().models.video, name)()
+
+
+def s3d(reduced: bool) -> Any:
+    network = import_torchvision().models.video.s3d()
+    if reduced:
+        network.avgpool.kernel_size = (2, 2, 2)
+    return network
+
+
+def x3d(reduced: bool) -> Any:
+    """X3D-M."""
+    import_torchvision()
+    from pytorchvideo.models.x3d import create_x3d
+
+    length, size = (4, 64) if reduced else (16, 224)
+    return create_x3d(input_clip_length=length, input_crop_size=size)
+
+
+def slowfast(reduced: bool) -> Any:
+    """SlowFast-R50 8x8."""
+    import_torchvision()
+    from pytorchvideo.models.slowfast import create_slowfast
+
+    pools = ((2, 2, 2), (8, 2, 2)) if reduced else ((8, 7, 7), (32, 7, 7))
+    return create_slowfast(slowfast_fusion_conv_stride=(4, 1, 1), head_pool_kernel_sizes=pools)
+
+
+def monai(name: str, **options: Any) -> Callable[[bool], Any]:
+    def build(reduced: bool) -> Any:
+        import_torchvision()
+        from monai.networks import nets
+
+        return getattr(nets, name)(spatial_dims=3, in_channels=1, out_channels=3, **options)
+
+    return build
+
+
+@dataclass(frozen=True)
+class Network:
+    build: Callable[[bool], Any]
+    native: list[Shape]
+    reduced: list[Shape]
+
+
+CLIP, SMALL_CLIP = [(3, 16, 112, 112)], [(3, 4, 32, 32)]
+SCAN, SMALL_SCAN = [(1, 96, 96, 96)], [(1, 16, 32, 32)]
+UNET = {"channels": (16, 32, 64, 128, 256), "strides": (2, 2, 2, 2), "num_res_units": 2}
+DYNUNET = {"kernel_size": [3] * 5, "strides": [1, 2, 2, 2, 2], "upsample_kernel_size": [2] * 4}
+
+NETWORKS = {
+    "c3d": Network(c3d, CLIP, [(3, 16, 32, 32)]),
+    "r3d_18": Network(torchvision_video("r3d_18"), CLIP, SMALL_CLIP),
+    "mc3_18": Network(torchvision_video("mc3_18"), CLIP, SMALL_CLIP),
+    "r2plus1d_18": Network(torchvision_video("r2plus1d_18"), CLIP, SMALL_CLIP),
+    "s3d": Network(s3d, [(3, 16, 224, 224)], [(3, 16, 64, 64)]),
+    "x3d": Network(x3d, [(3, 16, 224, 224)], [(3, 4, 64, 64)]),
+    "slowfast": Network(
+        slowfast, [(3, 8, 224, 224), (3, 32, 224, 224)], [(3, 2, 64, 64), (3, 8, 64, 64)]
+    ),
+    "unet": Network(monai("UNet", **UNET), SCAN, [(1, 32, 32, 48)]),
+    "basic_unet": Network(monai("BasicUNet"), SCAN, [(1, 32, 32, 32)]),
+    "dynunet": Network(monai("DynUNet", **DYNUNET), SCAN, [(1, 32, 32, 32)]),
+    "segresnet": Network(monai("SegResNet"), SCAN, SMALL_SCAN),
+    "densenet121": Network(monai("DenseNet121"), SCAN, [(1, 32, 32, 64)]),
+}
+
+
+def samples(
+    name: str, reduced: bool = False, count: int = 2, seed: int = 0
+) -> dict[str, NDArray[np.float32]]:
+    """Standard normal samples for each of the network's inputs, by name."""
+    shapes = NETWORKS[name].reduced if reduced else NETWORKS[name].native
+    names = ["input"] if len(shapes) == 1 else ["slow", "fast"]
+    generator = np.random.default_rng(seed)
+    return {
+        input_name: generator.standard_normal((count, *shape), np.float32)
+        for input_name, shape in zip(names, shapes, strict=True)
+    }
+
+
+def _arguments(inputs: dict[str, NDArray[np.float32]]) -> Any:
+    tensors = [torch.from_numpy(array) for array in inputs.values()]
+    return tensors[0] if len(tensors) == 1 else tensors
+
+
+def _set_statistics(network: Any, name: str, reduced: bool) -> None:
+    """Fresh batch norms do nothing, and activations then fade or explode with depth."""
+    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm3d)]
+    for norm in norms:
+        norm.momentum = None
+        norm.train()
+        # A branch that starts switched off would export as zeros, and be skipped as pruned.
+        if not norm.weight.any():
+            nn.init.constant_(norm.weight, 0.25)
+    if norms:
+        with torch.no_grad():
+            network(_arguments(samples(name, reduced, 16 if reduced else 1, seed=100)))
+    network.eval()
+
+
+def export(name: str, reduced: bool = False, dynamo: bool = False) -> Path:
+    """The network's ONNX file, made on first use. `dynamo` picks PyTorch's newer exporter."""
+    variant = name + ("_reduced" if reduced else "") + ("_dynamo" if dynamo else "")
+    path = scratch("models") / f"{variant}.onnx"
+    if path.exists():
+        return path
+    torch.manual_seed(0)
+    network = NETWORKS[name].build(reduced).eval()
+    _set_statistics(network, name, reduced)
+    inputs = samples(name, reduced, count=1)
+    partial = path.with_suffix(".partial")
+    torch.onnx.export(
+        network,
+        (_arguments(inputs),),
+        partial,
+        input_names=list(inputs),
+        output_names=["output"],
+        dynamo=dynamo,
+        external_data=False,
+        verbose=False,
+    )
+    return partial.replace(path)
