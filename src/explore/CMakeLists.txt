@@ -1,0 +1,1 @@
+voxsmith_component(explore PUBLIC voxsmith_target PRIVATE voxsmith_codegen voxsmith_cost voxsmith_synth)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "explore/explore.hpp"
+#include "flow/inputs.hpp"
+#include "flow/summary.hpp"
+
+namespace voxsmith::flow {
+
+struct ExploreJob {
+  ModelSource model;
+  Board board;
+  ResourceBudget budget;
+  Path output;  ///< The board file to write.
+};
+
+/// Needs no data: an engine's time does not depend on the values that it computes.
+Exploration explore(const ExploreJob& job, const Feedback& feedback = {});
+
+Summary summarize(const ExploreJob& job, const Exploration& exploration);
+
+}  // namespace voxsmith::flow
