@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <cstdlib>
 #include <random>
 
 #include "base/integers.hpp"
@@ -369,6 +369,11 @@ class Generator {
 
 Program random_program(const EngineConfig& engine, uint64_t seed, int steps) {
   return Generator(engine, seed).generate(steps);
+}
+
+uint64_t seeds(uint64_t usual) {
+  const char* chosen = std::getenv("VOXSMITH_SEEDS");
+  return chosen != nullptr ? std::stoull(chosen) : usual;
 }
 
 }  // namespace voxsmith::test

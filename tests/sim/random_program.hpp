@@ -14,4 +14,7 @@ namespace voxsmith::test {
 /// give the beginning of the same program.
 Program random_program(const EngineConfig& engine, uint64_t seed, int steps);
 
+/// How many seeds a test tries: VOXSMITH_SEEDS if that is set, for a longer run.
+uint64_t seeds(uint64_t usual);
+
 }  // namespace voxsmith::test

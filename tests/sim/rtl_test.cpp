@@ -1,8 +1,7 @@
-// The RTL against the instruction simulator. VOXSMITH_SEEDS=N runs more programs.
+// The RTL against the instruction simulator.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <numeric>
 
 #include "base/error.hpp"
@@ -17,11 +16,6 @@ namespace {
 
 constexpr int kSteps = 40;
 constexpr uint32_t kControl = isa::reg::kControl.value;
-
-uint64_t seeds(uint64_t usual) {
-  const char* chosen = std::getenv("VOXSMITH_SEEDS");
-  return chosen != nullptr ? std::stoull(chosen) : usual;
-}
 
 class Rtl : public testing::TestWithParam<const char*> {
  protected:

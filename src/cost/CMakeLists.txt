@@ -1,0 +1,1 @@
+voxsmith_component(cost PUBLIC voxsmith_isa voxsmith_target)
