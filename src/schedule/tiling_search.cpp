@@ -15,9 +15,9 @@ constexpr int64_t kShortestRow = 64;
 /// Each size that cuts `extent` into even parts, thinned to steps of about `growth`.
 std::set<int64_t> even_sizes(int64_t extent, double growth, int64_t smallest = 1) {
   std::set<int64_t> sizes{extent};
-  for (double parts = 2; ceil_div(extent, std::llround(parts)) >= smallest && parts <= extent;
-       parts = std::max(parts + 1, parts * growth)) {
-    sizes.insert(ceil_div(extent, std::llround(parts)));
+  for (int64_t parts = 2; parts <= extent && ceil_div(extent, parts) >= smallest;
+       parts = std::max<int64_t>(parts + 1, std::llround(parts * growth))) {
+    sizes.insert(ceil_div(extent, parts));
   }
   return sizes;
 }
