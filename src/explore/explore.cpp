@@ -165,7 +165,7 @@ class Explorer {
   void choose(Exploration& result) const {
     const double fastest = result.frontier.back().cycles;
     for (size_t rank = 0; rank < std::min(kFinalists, result.frontier.size()); ++rank) {
-      const DesignPoint& point = result.frontier.rbegin()[rank];
+      const DesignPoint& point = result.frontier[result.frontier.size() - 1 - rank];
       if (point.cycles > fastest * kCloseEnough) {
         break;
       }
