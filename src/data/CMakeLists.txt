@@ -15,3 +15,10 @@ target_include_directories(voxsmith_data SYSTEM
                            PRIVATE ${ZIP_INCLUDE} ${NIFTI_INCLUDE} ${FFMPEG_INCLUDE})
 set_property(SOURCE ffmpeg.cpp PROPERTY COMPILE_DEFINITIONS
              VOXSMITH_FFMPEG_FOLDER="${ffmpeg_folder}")
+
+if(VOXSMITH_DEVELOPER)
+  add_executable(data_probe ${PROJECT_SOURCE_DIR}/tests/data/probe/data_probe.cpp)
+  target_compile_options(data_probe PRIVATE -O0)
+  target_link_libraries(data_probe PRIVATE voxsmith_data)
+  set_target_properties(data_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endif()

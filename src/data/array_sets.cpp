@@ -124,11 +124,11 @@ std::pair<std::optional<Split>, std::string> split_and_role(const std::string& n
 }
 
 bool names_images(const std::string& role) {
-  return text::is_one_of(text::lower(role), {"images", "image", "x"});
+  return text::is_one_of(lower_case(role), {"images", "image", "x"});
 }
 
 bool names_labels(const std::string& role) {
-  return text::is_one_of(text::lower(role), {"labels", "label", "masks", "mask", "y"});
+  return text::is_one_of(lower_case(role), {"labels", "label", "masks", "mask", "y"});
 }
 
 /// Array names by role.
@@ -178,7 +178,7 @@ InputError no_samples(const ArrayGroup& group, const std::vector<std::string>& i
 
 ArrayGroup open_array_file(const Path& path) {
   require_file(path);
-  if (is_npz(path) || text::lower(path.extension().string()) == ".npz") {
+  if (is_npz(path) || lower_case(path.extension().string()) == ".npz") {
     const NpzFile file(path);
     return {path.string(), file.names(), [file](const auto& name) { return file.array(name); }};
   }

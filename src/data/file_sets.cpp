@@ -105,7 +105,7 @@ void number_classes(Listing& listing, const Preparer& preparer, const std::strin
   std::vector<std::string> names;
   std::map<std::string, std::string> spellings;
   for (auto& [name, number] : classes) {
-    const auto [other, added] = spellings.emplace(text::lower(name), name);
+    const auto [other, added] = spellings.emplace(lower_case(name), name);
     if (!added) {
       throw InputError(
           subject,

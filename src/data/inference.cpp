@@ -182,7 +182,7 @@ int64_t predict_files(const Path& input, const Path& output, const Signature& mo
     predict_mask(input, output, Preparer(model, preprocessing), predict);
     return 1;
   }
-  const bool archive = text::lower(output.extension().string()) == ".npz";
+  const bool archive = lower_case(output.extension().string()) == ".npz";
   if (!archive && model.outputs.size() > 1) {
     throw InputError(
         output.string(),

@@ -27,7 +27,7 @@ std::vector<Path> sample_files(const Path& folder) {
 
 std::optional<Path> subfolder(const Path& folder, std::initializer_list<std::string_view> names) {
   for (const Path& path : visible_entries(folder)) {
-    if (text::is_one_of(text::lower(path.filename().string()), names) && is_folder(path)) {
+    if (text::is_one_of(lower_case(path.filename().string()), names) && is_folder(path)) {
       return path;
     }
   }
@@ -41,7 +41,7 @@ struct PairName {
 };
 
 PairName pair_name(const Path& path) {
-  Path name = text::lower(path.filename().string());
+  Path name = lower_case(path.filename().string());
   const std::string stem = (name.extension() == ".gz" ? name.stem() : name).stem().string();
   const size_t last = stem.find_last_of("_-.");
   const std::string word = last == std::string::npos ? "" : stem.substr(last + 1);
@@ -107,7 +107,7 @@ void add_split(const Path& folder, Split split, Listing& listing) {
 }  // namespace
 
 FileKind file_kind(const Path& path) {
-  const std::string name = text::lower(path.filename().string());
+  const std::string name = lower_case(path.filename().string());
   const std::string ending = Path(name).extension().string();
   if (text::is_one_of(ending, {".npy", ".npz"})) {
     return FileKind::kArray;

@@ -91,7 +91,7 @@ std::optional<size_t> find_column(const Row& header,
                                   std::initializer_list<std::string_view> names) {
   std::vector<std::string> headings;
   for (const std::string& cell : header.cells) {
-    headings.push_back(text::lower(cell));
+    headings.push_back(lower_case(cell));
     std::erase_if(headings.back(), [](unsigned char letter) { return std::isalnum(letter) == 0; });
   }
   for (const std::string_view name : names) {

@@ -201,7 +201,7 @@ int64_t sample_bytes(const Sample& sample) {
 }
 
 std::optional<Split> split_named(std::string_view name) {
-  const std::string word = text::lower(name);
+  const std::string word = lower_case(name);
   if (text::is_one_of(word, {"train", "training"})) {
     return kTrain;
   }

@@ -146,7 +146,7 @@ void set_preprocessing(Preprocessing& preprocessing, std::string_view name,
                      fmt::format("Use one of {}", fmt::join(names, ", ")));
   }
   Preprocessing changed = preprocessing;
-  if (!set(changed, option->name, text::lower(text::trim(value)))) {
+  if (!set(changed, option->name, lower_case(text::trim(value)))) {
     throw InputError("--" + spelled, fmt::format("cannot be {:?}", value),
                      fmt::format("Give {}: {}", option->value_name, option->help));
   }

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/suggest.hpp"
+
 /// Users' words and numbers, in settings and lists.
 namespace voxsmith::text {
 
@@ -15,12 +17,6 @@ inline std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpaces = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
   return text.substr(0, text.find_last_not_of(kSpaces) + 1);
-}
-
-inline std::string lower(std::string_view text) {
-  std::string result(text);
-  std::ranges::transform(result, result.begin(), [](unsigned char c) { return std::tolower(c); });
-  return result;
 }
 
 inline std::string upper(std::string_view text) {

@@ -10,7 +10,7 @@ constexpr int64_t kRuns = 32;
 constexpr int64_t kScratchBytes = kRuns * kRunWords * isa::kWordBytes;
 constexpr int64_t kLatencyWords = 1024;
 /// With single_beat, the engine's own cycles between one beat and its next address.
-constexpr double kTurnaroundCycles = 0;
+constexpr double kTurnaroundCycles = 4;
 
 isa::Transfer sweep(int64_t run, int64_t runs) {
   return {

@@ -1,0 +1,133 @@
+/* Measures DDR with the engine's own transfers. */
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "internal.h"
+
+enum { RUNS = 3 };
+
+/* benchmark.bin. */
+typedef struct {
+  int64_t scratch_bytes;
+  double peak_mb_per_s;
+  double read_efficiency;
+  double write_efficiency;
+  double expected_read_mb_per_s;
+  double expected_write_mb_per_s;
+  double turnaround_cycles;
+  int64_t instruction_bytes;
+  uint8_t instructions[RUNS][ISA_INSTRUCTION_BYTES];
+} benchmark_plan;
+
+static voxsmith_status read_plan(const voxsmith_model* model, benchmark_plan* plan) {
+  bundle_file file = {0};
+  voxsmith_status status = voxsmith_read_file(model, "benchmark.bin", &file);
+  if (status == VOXSMITH_OK && file.size == sizeof *plan) {
+    memcpy(plan, file.bytes, sizeof *plan);
+  }
+  if (status == VOXSMITH_OK && (plan->scratch_bytes <= 0 || plan->scratch_bytes > INT32_MAX)) {
+    status =
+        voxsmith_fail(model->engine, VOXSMITH_BAD_BUNDLE,
+                      "%s/benchmark.bin: it is malformed. Compile the model again.", model->folder);
+  }
+  free(file.bytes);
+  return status;
+}
+
+/* A long read, a long write, and a read of one beat at a time. */
+static voxsmith_status time_runs(voxsmith_model* model, const benchmark_plan* plan,
+                                 voxsmith_counters counters[RUNS]) {
+  memory_regions regions = {.bytes = {sizeof plan->instructions, 0, 0, plan->scratch_bytes}};
+  voxsmith_status status = voxsmith_find_room(model, &regions);
+  if (status == VOXSMITH_OK) {
+    memcpy(model->engine->platform.memory + regions.start[0], plan->instructions,
+           sizeof plan->instructions);
+    status = voxsmith_flush(model->engine, regions.start[0], sizeof plan->instructions);
+  }
+  for (int run = 0; status == VOXSMITH_OK && run < RUNS; ++run) {
+    const int queue = run == 1 ? QUEUE_STORE : QUEUE_LOAD;
+    model_segment segment = {0};
+    segment.offsets[queue] = run * ISA_INSTRUCTION_BYTES;
+    segment.layers[queue].count = 1;
+    bool had_weights = false;
+    status = voxsmith_begin(model, &had_weights);
+    if (status == VOXSMITH_OK) {
+      status = voxsmith_run_segment(model, &regions, &segment, run == 2 ? CONTROL_SINGLE_BEAT : 0);
+    }
+    counters[run] = model->counters;
+  }
+  return status;
+}
+
+/* A rate near the expected one may be the ports' limit, and then says only that the DRAM is at
+ * least that fast. */
+static double efficiency(double measured, double expected, double peak, double assumed) {
+  const double share = fmin(measured / peak, 1);
+  return measured < 0.95 * expected ? share : fmax(share, assumed);
+}
+
+static voxsmith_status write_board(const voxsmith_model* model, const benchmark_plan* plan,
+                                   const voxsmith_memory_speed* speed, const char* text,
+                                   const char* path) {
+  const struct {
+    const char* start;
+    double value;
+  } keys[] = {
+      {"read_efficiency = ", efficiency(speed->read_mb_per_s, plan->expected_read_mb_per_s,
+                                        plan->peak_mb_per_s, plan->read_efficiency)},
+      {"write_efficiency = ", efficiency(speed->write_mb_per_s, plan->expected_write_mb_per_s,
+                                         plan->peak_mb_per_s, plan->write_efficiency)},
+      {"read_latency_ns = ", speed->read_latency_ns}};
+  const size_t count = sizeof keys / sizeof *keys;
+  FILE* stream = fopen(path, "wx");
+  while (stream != NULL && *text != '\0') {
+    size_t key = 0;
+    while (key < count && strncmp(text, keys[key].start, strlen(keys[key].start)) != 0) {
+      ++key;
+    }
+    const size_t length = strcspn(text, "\n");
+    if (key < count) {
+      // Whole numbers, since the program's locale may have a decimal comma.
+      const long long fixed = llround(keys[key].value * 10000);
+      fprintf(stream, "%s%lld.%04lld\n", keys[key].start, fixed / 10000, fixed % 10000);
+    } else {
+      fprintf(stream, "%.*s\n", (int)length, text);
+    }
+    text += length + (text[length] == '\n' ? 1 : 0);
+  }
+  if (stream == NULL || fclose(stream) != 0) {
+    return voxsmith_fail(model->engine, VOXSMITH_SYSTEM_ERROR, "%s: %s. Name a new file to write.",
+                         path, strerror(errno));
+  }
+  return VOXSMITH_OK;
+}
+
+voxsmith_status voxsmith_benchmark(voxsmith_model* model, voxsmith_memory_speed* speed,
+                                   const char* board_path) {
+  benchmark_plan plan = {0};
+  voxsmith_counters runs[RUNS];
+  voxsmith_status status = read_plan(model, &plan);
+  if (status == VOXSMITH_OK) {
+    status = time_runs(model, &plan, runs);
+  }
+  if (status != VOXSMITH_OK) {
+    return status;
+  }
+  const double mhz = model->engine->clock_mhz;
+  const double beat_cycles = (double)runs[2].cycles / (double)runs[2].read_bursts;
+  speed->read_mb_per_s = mhz * (double)runs[0].read_bytes / (double)runs[0].cycles;
+  speed->write_mb_per_s = mhz * (double)runs[1].write_bytes / (double)runs[1].cycles;
+  speed->read_latency_ns = fmax(beat_cycles - plan.turnaround_cycles, 1) * 1000 / mhz;
+  bundle_file board = {0};
+  if (board_path != NULL) {
+    status = voxsmith_read_file(model, "board.toml", &board);
+  }
+  if (board_path != NULL && status == VOXSMITH_OK) {
+    status = write_board(model, &plan, speed, board.bytes, board_path);
+  }
+  free(board.bytes);
+  return status;
+}

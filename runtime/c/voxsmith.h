@@ -1,0 +1,119 @@
+/* Runs bundles on a Voxsmith engine. It needs C11, stdio and libm, and a little-endian processor.
+ * One thread at a time may use an engine and its models. */
+#ifndef VOXSMITH_H
+#define VOXSMITH_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* All that the driver needs of a system. voxsmith_linux.h fills one in for UIO and u-dma-buf. */
+typedef struct {
+  void* context;
+  /* Offsets are in bytes. Accesses stay in order with those to `memory`. */
+  uint32_t (*read_register)(void* context, uint32_t offset);
+  void (*write_register)(void* context, uint32_t offset, uint32_t value);
+  /* Contiguous memory, and the engine's address for it: a multiple of 128. */
+  uint8_t* memory;
+  uint64_t memory_address;
+  size_t memory_bytes;
+  /* Cache upkeep for a range of `memory` in multiples of 128 bytes. False on failure. */
+  bool (*flush)(void* context, size_t offset, size_t bytes);
+  bool (*invalidate)(void* context, size_t offset, size_t bytes);
+  int64_t (*now_ns)(void* context);
+  /* Returns after that long at most, and sooner if it can on the engine's interrupt. */
+  void (*wait_ns)(void* context, int64_t nanoseconds);
+} voxsmith_platform;
+
+typedef enum {
+  VOXSMITH_OK,
+  VOXSMITH_BAD_BUNDLE,
+  VOXSMITH_BAD_INPUT,
+  VOXSMITH_WRONG_ENGINE,
+  VOXSMITH_WRONG_CLOCK,
+  VOXSMITH_NO_MEMORY,
+  VOXSMITH_SYSTEM_ERROR,
+  VOXSMITH_FAULT,
+  VOXSMITH_TIMEOUT,
+  VOXSMITH_RESET,
+  VOXSMITH_STUCK, /* It ignores an abort, and may still write: reset it before reusing memory. */
+  VOXSMITH_SELF_TEST_FAILED,
+} voxsmith_status;
+
+typedef struct voxsmith_model voxsmith_model;
+
+typedef struct {
+  voxsmith_platform platform;
+  double clock_mhz; /* Measured by voxsmith_open. */
+  /* Set it after voxsmith_open to load bundles that were compiled for another clock. */
+  bool any_clock;
+  char error[512];        /* The cause and the remedy of the last failure. */
+  voxsmith_model* models; /* The driver's own. */
+} voxsmith_engine;
+
+/* Checks that an engine is there, ends any run that was left going, and measures the clock. */
+voxsmith_status voxsmith_open(voxsmith_engine* engine, const voxsmith_platform* platform);
+
+/* Checks the bundle against its checksums, the engine and the clock, and copies it into the
+ * contiguous memory. As many models as fit may be loaded, and run in any order. */
+voxsmith_status voxsmith_load(voxsmith_engine* engine, const char* folder, voxsmith_model** model);
+void voxsmith_unload(voxsmith_model* model);
+
+/* One sample of a model's input or output, as the ONNX model lays it out. */
+typedef struct {
+  const char* name;
+  int rank;
+  const int64_t* dims;
+  size_t elements;
+} voxsmith_port;
+
+int voxsmith_input_count(const voxsmith_model* model);
+int voxsmith_output_count(const voxsmith_model* model);
+const voxsmith_port* voxsmith_input(const voxsmith_model* model, int index);
+const voxsmith_port* voxsmith_output(const voxsmith_model* model, int index);
+
+/* The bundle's "NAME = VALUE" lines of preprocessing, or "". The caller applies them. */
+const char* voxsmith_preprocessing(const voxsmith_model* model);
+
+/* One inference, with an array for each input and output. After a fault, a time-out or a reset,
+ * the next run starts afresh. */
+voxsmith_status voxsmith_run(voxsmith_model* model, const float* const* inputs,
+                             float* const* outputs);
+
+/* The default is a second and ten times the predicted latency. */
+void voxsmith_set_timeout(voxsmith_model* model, double seconds);
+
+typedef struct {
+  int64_t cycles;
+  int64_t read_bytes;
+  int64_t write_bytes;
+  int64_t weight_bytes;
+  int64_t read_bursts;
+} voxsmith_counters;
+
+/* The engine's own counts for the last inference. */
+voxsmith_counters voxsmith_last_counters(const voxsmith_model* model);
+
+/* Runs the bundle's golden input, and compares every output byte. */
+voxsmith_status voxsmith_self_test(voxsmith_model* model);
+
+typedef struct {
+  double read_mb_per_s;
+  double write_mb_per_s;
+  double read_latency_ns;
+} voxsmith_memory_speed;
+
+/* Times the engine's transfers to and from DDR, in 1 MiB of the contiguous memory. With a
+ * `board_path`, also writes the bundle's board file there with the measured figures in it. */
+voxsmith_status voxsmith_benchmark(voxsmith_model* model, voxsmith_memory_speed* speed,
+                                   const char* board_path);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,151 @@
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+PORTS = "CDHW:3x4x16x32,C:2"
+
+
+def ffmpeg(*arguments, data=None):
+    command = ["ffmpeg", "-v", "error", "-y", *map(str, arguments)]
+    return subprocess.run(command, input=data, stdout=subprocess.PIPE, check=True).stdout
+
+
+def encode(path, frames, *options):
+    source = "-f rawvideo -pix_fmt rgb24 -s 32x16 -r 25 -i -".split()
+    ffmpeg(*source, *options, path, data=frames.tobytes())
+
+
+def channels_first(frames):
+    return frames.transpose(3, 0, 1, 2)
+
+
+@pytest.fixture(scope="module")
+def frames():
+    """Smooth, so that lossy codecs keep them, and each unlike the others."""
+    time, row, column = np.indices((20, 16, 32))
+    return np.stack([20 + 11 * time, 40 + 8 * row, 200 - 4 * column], axis=3).astype(np.uint8)
+
+
+@pytest.fixture(scope="module")
+def clips(frames, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+    encode(folder / "long.mkv", frames, "-c:v", "ffv1", "-pix_fmt", "bgr0")
+    encode(folder / "short.avi", frames[:2], "-c:v", "png")
+    encode(folder / "lossy.mp4", frames, *"-c:v mpeg4 -q:v 1 -bf 2 -movflags faststart".split())
+    return folder
+
+
+def test_frame_sampling(probe, clips, frames):
+    for name, settings, chosen in [
+        ("long.mkv", [], [2, 7, 12, 17]),
+        ("long.mkv", ["frame-step=1"], [8, 9, 10, 11]),
+        ("long.mkv", ["frame-step=3"], [5, 8, 11, 14]),
+        ("short.avi", [], [0, 0, 1, 1]),
+        ("short.avi", ["frame-step=1"], [0, 1, 1, 1]),
+    ]:
+        got = probe.dump(clips / name, PORTS, *settings)
+        assert_array_equal(got["train0"][0], channels_first(frames[chosen]))
+        assert ("too short" in got["notes"]) == (name == "short.avi")
+    pathways = probe.dump(clips / "long.mkv", "CDHW:3x2x16x32,CDHW:3x8x16x32,C:2", "frame-step=1")
+    assert_array_equal(pathways["train0"][0], channels_first(frames[[8, 12]]))
+    assert_array_equal(pathways["train1"][0], channels_first(frames[6:14]))
+
+
+def test_lossy_grey_and_turned_videos_and_pictures(probe, clips, frames, tmp_path):
+    wanted = channels_first(frames[[2, 7, 12, 17]])
+    lossy = probe.dump(clips / "lossy.mp4", PORTS)["train0"][0]
+    assert np.abs(lossy - wanted).mean() < 2.5
+    grey = probe.dump(clips / "long.mkv", "CDHW:1x4x16x32,C:2")["train0"][0, 0]
+    assert_allclose(grey, np.tensordot([0.299, 0.587, 0.114], wanted, 1), atol=1.5)
+    for turns in (1, 2, 3):
+        ffmpeg(
+            "-display_rotation",
+            90 * turns,
+            "-i",
+            clips / "lossy.mp4",
+            "-c",
+            "copy",
+            tmp_path / "turned.mp4",
+        )
+        turned = np.rot90(lossy, turns, axes=(2, 3))
+        ports = "CDHW:3x4x{}x{},C:2".format(*turned.shape[2:])
+        assert_array_equal(probe.dump(tmp_path / "turned.mp4", ports)["train0"][0], turned)
+    encode(tmp_path / "picture.png", frames[3:4])
+    picture = probe.dump(tmp_path / "picture.png", "HWC:16x32x3,C:2")["train0"][0]
+    assert_array_equal(picture, channels_first(frames[3:4]))
+    assert "--resize" in probe.refusal(clips / "long.mkv", "CDHW:3x4x8x8,C:2")
+
+
+def test_corrupt_videos_are_named_and_counted(probe, clips, tmp_path):
+    for name in ("a/0.mkv", "b/1.mkv", "b/2.mkv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(clips / "long.mkv", tmp_path / name)
+    whole = (clips / "lossy.mp4").read_bytes()
+    for data in (whole[:-150], whole[:200], b""):
+        (tmp_path / "a/cut.mp4").write_bytes(data)
+        got = probe.dump(tmp_path, PORTS)
+        assert "skipped 1 of 4" in got["notes"] and "cut.mp4" in got["notes"]
+        assert_array_equal(got["train_labels"][:, 0], [0, 1, 1])
+    assert "cut.mp4" in probe.refusal(tmp_path / "a/cut.mp4", PORTS)
+    # A playlist would make FFmpeg open other files.
+    (tmp_path / "b/list.mp4").write_text("ffconcat version 1.0\nfile 1.mkv\n")
+    message = probe.refusal(tmp_path, PORTS)
+    assert "2 of 5" in message and "list.mp4" in message
+
+
+CLEAN = "path,label,split\nmy clips/é 1.npy,walk,train\nmy clips/2.npy,run,train\nmy clips/3.npy,walk,test\n"
+
+
+@pytest.fixture
+def table(tmp_path):
+    (tmp_path / "my clips").mkdir()
+    for value, name in enumerate(["é 1", "2", "3"]):
+        np.save(tmp_path / "my clips" / name, np.full(3, value))
+    return tmp_path / "list.csv"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t").replace("\n", "\r").replace("/", "\\"),
+        "sep=;\nClips, by action;;\n;;\n" + CLEAN.replace(",", " ; ").replace("\n", "\n;;\n\n"),
+        CLEAN.replace("path,label,split", "File Name,CLASS,Set").replace("test", "Test").strip(),
+        '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
+        CLEAN.replace("walk", "1.0").replace("run", "0"),
+        CLEAN.partition("\n")[2],
+        ',label,notes,path,split\n0,1,"a, ""b""\nc",my clips/é 1.npy,train\n'
+        "1,0,,my clips/2.npy,train\n2,1,,my clips/3.npy,test\n",
+    ],
+)
+def test_a_csv_as_people_save_it(probe, table, text):
+    table.write_bytes(text.encode())
+    got = probe.dump(table, "C:3,C:2")
+    assert [got[name][:, 0].ravel().tolist() for name in ("train0", "train_labels")] == [
+        [0, 1],
+        [1, 0],
+    ]
+    assert (got["test0"].flat[0], got["test_labels"].flat[0]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (CLEAN.encode("utf-16"), "UTF-16"),
+        (CLEAN.encode("cp1252"), "UTF-8"),
+        (CLEAN.replace("2.npy", "9.npy").encode(), "line 3"),
+        (CLEAN.replace("1.npy", "1").encode(), "line 2"),
+        (CLEAN.replace("walk,test", "Walk,test").encode(), "letter case"),
+        (CLEAN.replace("test", "dev").encode(), "not a split"),
+        (CLEAN.replace("label", "étiquette").encode(), "which column"),
+        (b"path,label\n", "no row"),
+    ],
+)
+def test_an_unclear_csv_is_refused_with_its_cause(probe, table, data, words):
+    table.write_bytes(data)
+    message = probe.refusal(table, "C:3,C:2")
+    assert "list.csv" in message and words in message

@@ -1,0 +1,248 @@
+/* The C driver against simulated_board, which is on the other end of stdin and stdout.
+ *
+ *   driver_test MEMORY_BYTES ALTERNATIONS      in the folder that make_driver_bundles wrote */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "voxsmith_linux.h"
+
+enum { READ, WRITE, FLUSH, INVALIDATE, NOW, WAIT, BASE, RESET_AFTER, FAIL_READ, FAIL_WRITE };
+enum { CASES = 7, MOST_PORTS = 4, MOST_ELEMENTS = 1 << 16 };
+
+static voxsmith_engine engine;
+static uint8_t* cache;
+
+static void check(bool holds, const char* condition, int line) {
+  if (!holds) {
+    fprintf(stderr, "line %d: %s\nlast error: %s\n", line, condition, engine.error);
+    exit(1);
+  }
+}
+#define CHECK(condition) check(condition, #condition, __LINE__)
+
+static void tell(uint64_t request, uint64_t first, uint64_t second) {
+  const uint64_t words[] = {request, first, second};
+  fwrite(words, sizeof words, 1, stdout);
+}
+
+static uint64_t ask(uint64_t request, uint64_t first) {
+  uint64_t reply = 0;
+  tell(request, first, 0);
+  CHECK(fflush(stdout) == 0 && fread(&reply, sizeof reply, 1, stdin) == 1);
+  return reply;
+}
+
+static uint32_t read_register(void* context, uint32_t offset) {
+  (void)context;
+  return (uint32_t)ask(READ, offset);
+}
+
+static void write_register(void* context, uint32_t offset, uint32_t value) {
+  (void)context;
+  tell(WRITE, offset, value);
+}
+
+static bool flush(void* context, size_t offset, size_t bytes) {
+  (void)context;
+  tell(FLUSH, offset, bytes);
+  return fwrite(cache + offset, 1, bytes, stdout) == bytes;
+}
+
+static bool invalidate(void* context, size_t offset, size_t bytes) {
+  (void)context;
+  tell(INVALIDATE, offset, bytes);
+  return fflush(stdout) == 0 && fread(cache + offset, 1, bytes, stdin) == bytes;
+}
+
+static int64_t now_ns(void* context) {
+  (void)context;
+  return (int64_t)ask(NOW, 0);
+}
+
+static void wait_ns(void* context, int64_t nanoseconds) {
+  (void)context;
+  tell(WAIT, (uint64_t)nanoseconds, 0);
+}
+
+static voxsmith_model* load(const char* name) {
+  voxsmith_model* model = NULL;
+  CHECK(voxsmith_load(&engine, name, &model) == VOXSMITH_OK);
+  return model;
+}
+
+static bool reports(voxsmith_status status, voxsmith_status wanted, const char* words) {
+  return status == wanted && strstr(engine.error, words) != NULL;
+}
+
+/* The largest difference from the CPU executor's outputs. */
+static float run_case(voxsmith_model* model, const char* name, int index) {
+  static float stored[2][MOST_PORTS][MOST_ELEMENTS];
+  static float results[MOST_PORTS][MOST_ELEMENTS];
+  char path[64];
+  snprintf(path, sizeof path, "%s/cases.bin", name);
+  FILE* file = fopen(path, "rb");
+  for (int skipped = 0; skipped <= index % CASES; ++skipped) {
+    for (int side = 0; side < 2; ++side) {
+      const voxsmith_port* port = NULL;
+      for (int at = 0; (port = (side == 0 ? voxsmith_input : voxsmith_output)(model, at)); ++at) {
+        CHECK(at < MOST_PORTS && port->elements <= MOST_ELEMENTS);
+        CHECK(fread(stored[side][at], sizeof(float), port->elements, file) == port->elements);
+      }
+    }
+  }
+  fclose(file);
+  const float* inputs[] = {stored[0][0], stored[0][1], stored[0][2], stored[0][3]};
+  float* outputs[] = {results[0], results[1], results[2], results[3]};
+  CHECK(voxsmith_run(model, inputs, outputs) == VOXSMITH_OK);
+  float worst = 0;
+  for (int at = 0; at < voxsmith_output_count(model); ++at) {
+    for (size_t element = 0; element < voxsmith_output(model, at)->elements; ++element) {
+      CHECK(isfinite(results[at][element]));
+      worst = fmaxf(worst, fabsf(results[at][element] - stored[1][at][element]));
+    }
+  }
+  return worst;
+}
+
+static void test_every_kind_of_model(void) {
+  const char* names[] = {"resident", "normalized", "random0", "random1", "random2", "random3",
+                         "random4",  "random5",    "random6", "random7", "softmax"};
+  for (size_t index = 0; index < sizeof names / sizeof *names; ++index) {
+    voxsmith_model* model = load(names[index]);
+    CHECK(voxsmith_self_test(model) == VOXSMITH_OK);
+    // expf differs in its last bit between C libraries.
+    CHECK(run_case(model, names[index], 0) <= (strcmp(names[index], "softmax") == 0 ? 1e-6F : 0));
+    voxsmith_unload(model);
+  }
+}
+
+static void test_alternation(int inferences) {
+  const char* names[] = {"resident", "other_resident", "normalized"};
+  voxsmith_model* models[] = {load(names[0]), load(names[1]), load(names[2])};
+  const int order[] = {0, 0, 1, 1, 0, 2, 0, 0};
+  for (int index = 0; index < 8; ++index) {
+    CHECK(run_case(models[order[index]], names[order[index]], index) == 0);
+    const bool repeats = index > 0 && order[index] == order[index - 1];
+    CHECK((voxsmith_last_counters(models[order[index]]).weight_bytes == 0) == repeats);
+  }
+  for (int index = 0; index < inferences; ++index) {
+    CHECK(run_case(models[index % 2 * 2], names[index % 2 * 2], index) == 0);
+  }
+  // The gap that this leaves is used again.
+  voxsmith_unload(models[1]);
+  models[1] = load(names[1]);
+  for (int index = 0; index < 3; ++index) {
+    CHECK(run_case(models[index], names[index], index) == 0);
+    voxsmith_unload(models[index]);
+  }
+}
+
+static void test_bad_programs(voxsmith_model* good) {
+  const struct {
+    const char* name;
+    voxsmith_status status;
+    const char* words;
+  } cases[] = {{"illegal", VOXSMITH_FAULT, "an illegal instruction"},
+               {"outside", VOXSMITH_FAULT, "in layer 'conv1' on an address outside"},
+               {"hang", VOXSMITH_TIMEOUT, "in layer 'conv1'"},
+               {"wrong_golden", VOXSMITH_SELF_TEST_FAILED, "self-test"}};
+  for (size_t index = 0; index < sizeof cases / sizeof *cases; ++index) {
+    voxsmith_model* bad = load(cases[index].name);
+    voxsmith_set_timeout(bad, 0.0005);
+    CHECK(reports(voxsmith_self_test(bad), cases[index].status, cases[index].words));
+    CHECK(run_case(good, "resident", (int)index) == 0);
+    voxsmith_unload(bad);
+  }
+}
+
+static void test_bad_hardware(voxsmith_model* good) {
+  tell(FAIL_READ, 3, 0);
+  CHECK(reports(voxsmith_self_test(good), VOXSMITH_FAULT, "a bus error"));
+  CHECK(run_case(good, "resident", 1) == 0);
+  tell(FAIL_WRITE, 0, 0);
+  CHECK(reports(voxsmith_self_test(good), VOXSMITH_FAULT, "a bus error"));
+  CHECK(run_case(good, "resident", 2) == 0);
+  tell(RESET_AFTER, 100, 0);
+  CHECK(reports(voxsmith_self_test(good), VOXSMITH_RESET, "reset"));
+  CHECK(run_case(good, "resident", 3) == 0);
+}
+
+static void test_refusals(voxsmith_model* good) {
+  voxsmith_model* model = NULL;
+  CHECK(reports(voxsmith_load(&engine, "other_engine", &model), VOXSMITH_WRONG_ENGINE, "lanes 4"));
+  CHECK(reports(voxsmith_load(&engine, "other_clock", &model), VOXSMITH_WRONG_CLOCK, "105.0 MHz"));
+  CHECK(reports(voxsmith_load(&engine, "damaged", &model), VOXSMITH_BAD_BUNDLE, "constants.bin"));
+  CHECK(reports(voxsmith_load(&engine, "absent", &model), VOXSMITH_BAD_BUNDLE, "absent"));
+  const size_t memory_bytes = engine.platform.memory_bytes;
+  engine.platform.memory_bytes = 20000;
+  CHECK(reports(voxsmith_load(&engine, "normalized", &model), VOXSMITH_NO_MEMORY, "contiguous"));
+  engine.platform.memory_bytes = memory_bytes;
+  CHECK(model == NULL);
+  engine.any_clock = true;
+  voxsmith_unload(load("other_clock"));
+
+  static float values[MOST_ELEMENTS] = {0, NAN};
+  CHECK(reports(voxsmith_run(good, (const float*[]){values}, (float*[]){values}),
+                VOXSMITH_BAD_INPUT, "NaN"));
+  CHECK(run_case(good, "resident", 4) == 0);
+}
+
+static void test_benchmark(voxsmith_model* good) {
+  voxsmith_memory_speed speed;
+  CHECK(voxsmith_benchmark(good, &speed, "measured.toml") == VOXSMITH_OK);
+  CHECK(run_case(good, "resident", 5) == 0);
+  CHECK(voxsmith_last_counters(good).weight_bytes > 0);
+}
+
+static bool file_holds(const char* path, const char* wanted) {
+  char text[32] = {0};
+  FILE* file = fopen(path, "r");
+  const bool holds = fgets(text, sizeof text, file) != NULL && strcmp(text, wanted) == 0;
+  fclose(file);
+  return holds;
+}
+
+/* The folder "root" has plain files where Linux has its devices. */
+static void test_linux_platform(void) {
+  voxsmith_linux system;
+  voxsmith_linux second;
+  CHECK(voxsmith_linux_open(&system, "root", "uio0", "absent") == VOXSMITH_SYSTEM_ERROR);
+  CHECK(strstr(system.error, "root/dev/absent") != NULL);
+  CHECK(voxsmith_linux_open(&system, "root", "uio0", "udmabuf0") == VOXSMITH_OK);
+  CHECK(voxsmith_linux_open(&second, "root", "uio0", "udmabuf0") == VOXSMITH_SYSTEM_ERROR);
+  const voxsmith_platform* platform = &system.platform;
+  CHECK(platform->memory_address == 0x870000000 && platform->memory_bytes == 8192);
+  platform->write_register(platform->context, 0x28, 77);
+  CHECK(platform->read_register(platform->context, 0x28) == 77);
+  CHECK(platform->flush(platform->context, 0x1000, 0x80));
+  CHECK(file_holds("root/sys/class/u-dma-buf/udmabuf0/sync_for_device", "0x0000100000000085"));
+  CHECK(platform->invalidate(platform->context, 0x80, 0x100));
+  CHECK(file_holds("root/sys/class/u-dma-buf/udmabuf0/sync_for_cpu", "0x0000008000000109"));
+  voxsmith_engine absent;
+  CHECK(voxsmith_open(&absent, platform) == VOXSMITH_WRONG_ENGINE);
+  voxsmith_linux_close(&system);
+}
+
+int main(int count, char** arguments) {
+  CHECK(count == 3);
+  const size_t memory_bytes = strtoul(arguments[1], NULL, 10);
+  cache = calloc(memory_bytes, 1);
+  const voxsmith_platform platform = {NULL,         read_register, write_register, cache,
+                                      ask(BASE, 0), memory_bytes,  flush,          invalidate,
+                                      now_ns,       wait_ns};
+  CHECK(voxsmith_open(&engine, &platform) == VOXSMITH_OK);
+  CHECK(fabs(engine.clock_mhz - 100) < 0.1);
+  test_every_kind_of_model();
+  test_alternation((int)strtol(arguments[2], NULL, 10));
+  voxsmith_model* good = load("resident");
+  test_bad_programs(good);
+  test_bad_hardware(good);
+  test_refusals(good);
+  test_benchmark(good);
+  voxsmith_unload(good);
+  test_linux_platform();
+  free(cache);
+  return 0;
+}

@@ -1,0 +1,134 @@
+import math
+import tomllib
+
+import numpy as np
+import pytest
+from support.cli import TINY_BOARD
+from support.simulated_board import FAIL_READ, FAIL_WRITE, RESET_AFTER
+
+
+def stored_cases(model):
+    """The inputs, and the CPU executor's outputs for them."""
+    dims = [*model.inputs.values(), *model.outputs.values()]
+    ends = np.cumsum([math.prod(shape) for shape in dims])
+    rows = np.fromfile(model.bundle.folder / "cases.bin", np.float32).reshape(-1, ends[-1])
+    columns = zip(np.split(rows, ends[:-1], axis=1), dims, strict=True)
+    arrays = [values.reshape(-1, *shape) for values, shape in columns]
+    return arrays[: len(model.inputs)], arrays[len(model.inputs) :]
+
+
+def assert_right(model, first=0, count=1):
+    inputs, outputs = stored_cases(model)
+    results = model.run(*(array[first : first + count] for array in inputs))
+    for result, wanted in zip(results if len(outputs) > 1 else [results], outputs, strict=True):
+        np.testing.assert_array_equal(result, wanted[first : first + count], strict=True)
+
+
+def test_every_kind_of_model_equals_the_cpu_executor(engine, board, bundles):
+    assert engine.clock_mhz == pytest.approx(100, abs=0.1)
+    for folder in [bundles / "resident", bundles / "normalized", *bundles.glob("random*")]:
+        with engine.load(folder) as model:
+            model.self_test()
+            assert_right(model, count=3)
+    assert not board.allocated
+    model = engine.load(bundles / "softmax")
+    inputs, (wanted,) = stored_cases(model)
+    np.testing.assert_allclose(model.run(*inputs), wanted, atol=1e-6)
+
+
+def test_weights_stay_until_another_model_runs(engine, bundles):
+    models = [engine.load(bundles / name) for name in ("resident", "other_resident", "normalized")]
+    previous = None
+    for case, index in enumerate([0, 0, 1, 1, 0, 2, 0, 0]):
+        assert_right(models[index], case % 7)
+        assert (models[index].counters["weight_bytes"] == 0) == (index == previous)
+        previous = index
+
+
+@pytest.mark.parametrize(
+    ("bundle", "injection", "message"),
+    [
+        ("illegal", None, "an illegal instruction"),
+        ("outside", None, "in layer 'conv1' on an address outside"),
+        ("hang", None, "timed out .* in layer 'conv1'"),
+        ("wrong_golden", None, "self-test"),
+        ("resident", (FAIL_READ, 3), "a bus error"),
+        ("resident", (FAIL_WRITE, 0), "a bus error"),
+        *[("resident", (RESET_AFTER, cycles), "reset") for cycles in (1, 100, 300)],
+    ],
+)
+def test_a_failure_is_reported_writes_nothing_astray_and_passes(
+    driver, engine, board, bundles, bundle, injection, message
+):
+    model = engine.load(bundles / bundle)
+    own_memory = dict(board.allocated)
+    good = model if injection else engine.load(bundles / "resident")
+    assert_right(good)
+    model.timeout_seconds = 0.0002
+    before = board.ddr()
+    if injection:
+        board.tell(*injection)
+    with pytest.raises(driver.EngineError, match=message):
+        model.self_test()
+    changed = board.ddr() != before
+    for start, end in list(own_memory.items())[1:]:
+        changed[start:end] = False
+    assert not changed.any()
+    assert_right(good, 1, 2)
+
+
+def test_an_interrupted_run_stops_the_engine(engine, board, bundles, monkeypatch):
+    model = engine.load(bundles / "hang")
+    sleep = board.sleep
+
+    def interrupt(seconds):
+        monkeypatch.setattr(board, "sleep", sleep)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(board, "sleep", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.self_test()
+    assert not engine.is_busy()
+
+
+def test_refusals(driver, engine, board, bundles):
+    for name, message in {
+        "other_engine": "needs lanes 4, and this one has 3",
+        "other_clock": "for 105.0 MHz, and the engine runs at 100.0",
+        "damaged": "constants.bin: it is damaged",
+        "absent": "absent/manifest.txt",
+    }.items():
+        with pytest.raises(driver.BundleError, match=message):
+            engine.load(bundles / name)
+    model = engine.load(bundles / "other_clock", any_clock=True)
+    (samples,), _ = stored_cases(model)
+    for bad, message in [(samples[0], "shape"), (samples * np.nan, "NaN")]:
+        with pytest.raises(ValueError, match=message):
+            model.run(bad)
+    assert_right(model)
+    model.close()
+    with pytest.raises(driver.EngineError, match="closed"):
+        model.run(samples)
+    board.allocated[0] = len(board.cache) - 12000
+    with pytest.raises(MemoryError, match="contiguous"):
+        engine.load(bundles / "resident")
+    assert len(board.allocated) == 1
+
+
+class TestSlowerMemoryThanTheBoardFileSays:
+    @pytest.fixture
+    def board_file(self, tmp_path):
+        slower = "[memory]\nread_efficiency = 0.5\nwrite_efficiency = 0.4\nread_latency_ns = 400\n"
+        (tmp_path / "real.toml").write_text(TINY_BOARD.read_text() + slower)
+        return tmp_path / "real.toml"
+
+    def test_the_benchmark_finds_it(self, engine, bundles, tmp_path):
+        model = engine.load(bundles / "resident")
+        assert_right(model)
+        speed = model.benchmark(tmp_path / "measured.toml")
+        memory = tomllib.loads((tmp_path / "measured.toml").read_text())["memory"]
+        assert speed.read_mb_per_s == pytest.approx(0.5 * memory["peak_mb_per_s"], rel=0.02)
+        assert memory["read_efficiency"] == pytest.approx(0.5, rel=0.02)
+        assert memory["write_efficiency"] == pytest.approx(0.4, rel=0.02)
+        assert memory["read_latency_ns"] == pytest.approx(400, abs=10)
+        assert_right(model, 1)
