@@ -96,7 +96,11 @@ def test_corrupt_videos_are_named_and_counted(probe, clips, tmp_path):
     assert "2 of 5" in message and "list.mp4" in message
 
 
-CLEAN = "path,label,split\nmy clips/é 1.npy,walk,train\nmy clips/2.npy,run,train\nmy clips/3.npy,walk,test\n"
+CLEAN = """path,label,split
+my clips/é 1.npy,walk,train
+my clips/2.npy,run,train
+my clips/3.npy,walk,test
+"""
 
 
 @pytest.fixture
