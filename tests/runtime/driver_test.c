@@ -118,6 +118,13 @@ static void test_every_kind_of_model(void) {
   }
 }
 
+static void test_version_1(void) {
+  voxsmith_model* model = load("version1");
+  CHECK(voxsmith_self_test(model) == VOXSMITH_OK);
+  CHECK(strncmp(voxsmith_preprocessing(model), "axes = DHWC\n", 12) == 0);
+  voxsmith_unload(model);
+}
+
 static void test_alternation(int inferences) {
   const char* names[] = {"resident", "other_resident", "normalized"};
   voxsmith_model* models[] = {load(names[0]), load(names[1]), load(names[2])};
@@ -235,6 +242,7 @@ int main(int count, char** arguments) {
   CHECK(voxsmith_open(&engine, &platform) == VOXSMITH_OK);
   CHECK(fabs(engine.clock_mhz - 100) < 0.1);
   test_every_kind_of_model();
+  test_version_1();
   test_alternation((int)strtol(arguments[2], NULL, 10));
   voxsmith_model* good = load("resident");
   test_bad_programs(good);

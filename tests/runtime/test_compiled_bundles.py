@@ -1,0 +1,70 @@
+"""Bundles that the command wrote, today or in an earlier release."""
+
+import nibabel
+import numpy as np
+import onnx
+import pytest
+from numpy.testing import assert_array_equal
+from support.cli import TINY_BOARD, voxsmith, voxsmith_json
+from support.networks import Builder
+from support.simulated_board import ROOT
+
+STORED = ROOT / "tests" / "program"
+
+
+def compile_model(model, data, folder, *options):
+    onnx.save(model, folder / "model.onnx")
+    arguments = "--board", TINY_BOARD, "--data", data, "-o", folder / "bundle"
+    voxsmith("compile", folder / "model.onnx", *arguments, *options)
+    return folder / "bundle"
+
+
+def test_a_version_1_bundle_still_gives_its_output(engine, tmp_path):
+    cases = np.load(STORED / "bundle_v1_cases.npz")
+    np.save(tmp_path / "x.npy", cases["x"])
+    for backend in ("cpu", "rtl"):
+        arguments = "--input", tmp_path / "x.npy", "-o", tmp_path / "y.npy", "--backend", backend
+        voxsmith("run", STORED / "bundle_v1", *arguments)
+        assert_array_equal(np.load(tmp_path / "y.npy"), cases["y"], strict=True)
+    model = engine.load(STORED / "bundle_v1")
+    model.self_test()
+    assert_array_equal(model.run(cases["x"]), cases["y"], strict=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "stored", "options"),
+    [
+        ((1, 3, 4, 5), (3, 4, 5), ""),
+        ((1, 3, 4, 5), (5, 3, 8), "--crop center --intensity min-max"),
+        ((2, 3, 4, 5), (4, 9, 13, 2), "--axes THWC --resize 6 --crop center --scale 1/255"),
+        ((2, 3, 4, 5), (2, 7, 3, 9), "--resize 3x4x5 --mean 90,120 --deviation 60,70"),
+        ((3, 4, 5), (8, 7, 3), "--axes HWC --resize 4x5 --intensity z-score"),
+    ],
+)
+def test_the_pynq_driver_preprocesses_as_the_command_does(engine, tmp_path, shape, stored, options):
+    net = Builder()
+    model = net.model(net.conv(net.input(shape), 3, (3,) * (len(shape) - 1)))
+    samples = net.rng.integers(0, 256, (4, *stored), np.uint8)
+    np.save(tmp_path / "x.npy", samples)
+    bundle = compile_model(model, tmp_path / "x.npy", tmp_path, *options.split())
+    voxsmith("run", bundle, "--input", tmp_path / "x.npy", "-o", tmp_path / "y.npy")
+    assert_array_equal(engine.load(bundle).run(samples), np.load(tmp_path / "y.npy"), strict=True)
+
+
+def test_a_scan_becomes_a_mask(tmp_path):
+    """The model's class 1 is the voxels above 0, which the stored mean moves to 100."""
+    net = Builder()
+    weights = np.float32([-1, 1]).reshape(2, 1, 1, 1, 1)
+    model = net.model(net.op("Conv", net.input((1, 4, 4, 4)), weights))
+    classes = net.rng.integers(0, 2, (5, 9, 3), np.uint8)
+    affine = np.array([[0, 0, -3, 10], [-1, 0, 0, 20], [0, 2, 0, -5], [0, 0, 0, 1]])
+    (tmp_path / "data").mkdir()
+    scan = tmp_path / "data" / "a.nii.gz"
+    nibabel.Nifti1Image(50 + 100 * classes, affine).to_filename(scan)
+    nibabel.Nifti1Image(classes, affine).to_filename(tmp_path / "data" / "a_seg.nii.gz")
+    bundle = compile_model(model, scan.parent, tmp_path, "--orientation", "RAS", "--mean", "100")
+    voxsmith("run", bundle, "--input", scan, "-o", tmp_path / "mask.nii.gz")
+    mask = nibabel.load(tmp_path / "mask.nii.gz")
+    assert_array_equal(mask.get_fdata(), classes)
+    assert_array_equal(mask.affine, affine)
+    assert voxsmith_json("eval", bundle, "--data", scan.parent)["accuracy"] == 100
