@@ -10,6 +10,7 @@ namespace {
 struct Settings {
   Board board;
   Path output;
+  bool project_only = false;
 };
 
 Summary run(const Settings& settings) {
@@ -17,6 +18,12 @@ Summary run(const Settings& settings) {
   if (!settings.output.empty()) {
     folder = settings.output;
     flow::require_writable_place(settings.output / "sources");
+  }
+  if (settings.project_only) {
+    if (!folder) {
+      throw InputError("--project-only", "there is nowhere to write the project", "Add -o DIR");
+    }
+    return flow::hand_off(settings.board, *folder);
   }
   terminal_feedback().begin("Synthesising, which takes some minutes");
   return flow::summarize(settings.board, synthesize(settings.board, folder), folder);
@@ -28,10 +35,12 @@ Command synth_command() {
   const auto settings = std::make_shared<Settings>();
   const Option output =
       path("-o,--output", "DIR", "Where to leave the sources, scripts and logs", settings->output);
+  const Option project_only =
+      flag("--project-only", "Write the sources and scripts, and run none", settings->project_only);
   return {.name = "synth",
           .summary = "Synthesise a board's engine, and write its project or bitstream",
           .examples = {"--board pynq-z2 -o project", "--board engine.toml --json"},
-          .options = join({board_options(settings->board), {output}}),
+          .options = join({board_options(settings->board), {output, project_only}}),
           .run = [settings] { return run(*settings); }};
 }
 

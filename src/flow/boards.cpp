@@ -73,10 +73,17 @@ Summary summarize(const Board& board, const SynthesisResult& result,
     object["bitstream"] = result.bitstream->string();
   }
   if (folder) {
-    summary.text += fmt::format("Sources, scripts and logs: {}\n", folder->string());
+    summary.text +=
+        fmt::format("Sources, scripts and logs: {}\n{}\n", folder->string(), result.next_step);
   }
   summary.json = report::dump(object);
   return summary;
+}
+
+Summary hand_off(const Board& board, const Path& folder) {
+  const std::string next_step = write_project(board, folder);
+  return {fmt::format("Sources and scripts: {}\n{}\n", folder.string(), next_step),
+          report::dump({{"board", board.name}, {"next_step", next_step}})};
 }
 
 }  // namespace voxsmith::flow

@@ -15,4 +15,7 @@ Summary summarize_builtin_boards();
 Summary summarize(const Board& board, const SynthesisResult& result,
                   const std::optional<Path>& folder);
 
+/// Writes the board's project, and synthesises nothing.
+Summary hand_off(const Board& board, const Path& folder);
+
 }  // namespace voxsmith::flow

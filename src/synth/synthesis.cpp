@@ -6,6 +6,8 @@
 
 #include "base/error.hpp"
 #include "base/process.hpp"
+#include "handoff/ulx3s.hpp"
+#include "handoff/vendor_project.hpp"
 #include "synth/netlist.hpp"
 #include "synth/yosys_script.hpp"
 
@@ -38,8 +40,22 @@ double cell_delay_ns(const Path& timing_file) {
   return std::stod(match.str(1)) / kPicosecondsPerNanosecond;
 }
 
+/// Named by its contents, so that another engine's never replaces it.
+Path keep_bitstream(const Path& bitstream) {
+  const std::string bytes = read_file(bitstream, kMostReportBytes);
+  Path kept = std::filesystem::absolute(cache_folder()) / "bitstreams" /
+              fmt::format("{:016x}.bit", std::hash<std::string>{}(bytes));
+  write_file(kept, bytes);
+  return kept;
+}
+
 SynthesisResult synthesize_in(const Board& board, const Path& folder) {
-  write_sources(yosys_project(board), folder);
+  if (ulx3s::describes(board)) {
+    ulx3s::require_router();
+    run_yosys(folder);
+    const ulx3s::Routed routed = ulx3s::place_and_route(board, folder);
+    return {.used = routed.used, .fmax_mhz = routed.fmax_mhz, .bitstream = routed.bitstream};
+  }
   run_yosys(folder);
 
   const std::string top(kEngineTop);
@@ -62,13 +78,32 @@ SynthesisResult synthesize_in(const Board& board, const Path& folder) {
 
 }  // namespace
 
+std::string write_project(const Board& board, const Path& folder) {
+  write_sources(yosys_project(board), folder);
+  if (ulx3s::describes(board)) {
+    ulx3s::write_system(board, folder);
+    return "With the bitstream loaded, this runs a bundle: python voxsmith_ulx3s.py PORT BUNDLE";
+  }
+  const VendorProject project = vendor_project(board);
+  write_sources(project.files, folder);
+  return project.next_step;
+}
+
 SynthesisResult synthesize(const Board& board, const std::optional<Path>& output_folder) {
   if (output_folder) {
-    return synthesize_in(board, *output_folder);
+    const std::string next_step = write_project(board, *output_folder);
+    SynthesisResult result = synthesize_in(board, *output_folder);
+    result.next_step = next_step;
+    return result;
   }
   // Never committed, so it goes away.
   const StagedOutput workshop(cache_folder() / "synthesis");
-  return synthesize_in(board, workshop.path());
+  write_project(board, workshop.path());
+  SynthesisResult result = synthesize_in(board, workshop.path());
+  if (result.bitstream) {
+    result.bitstream = keep_bitstream(*result.bitstream);
+  }
+  return result;
 }
 
 }  // namespace voxsmith

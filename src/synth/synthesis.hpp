@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "base/files.hpp"
 #include "target/board.hpp"
@@ -17,10 +18,17 @@ struct SynthesisResult {
   /// Only where open tools can place and route the device.
   std::optional<double> fmax_mhz;
   std::optional<Path> bitstream;
+  /// What write_project() returned.
+  std::string next_step;
 };
 
+/// Writes the engine's sources, the Yosys script, and what takes them to the board: a vendor's
+/// project, or the system for a ULX3S. Returns what the user does next, for people.
+std::string write_project(const Board& board, const Path& folder);
+
 /// Runs Yosys on the board's engine, and leaves the sources, the script and the log in
-/// `output_folder`. Throws InputError if Yosys is missing, and CheckFailure if it fails.
+/// `output_folder`. For a ULX3S it builds the whole system, and `used` counts that.
+/// Throws InputError if Yosys is missing, and CheckFailure if it fails.
 SynthesisResult synthesize(const Board& board, const std::optional<Path>& output_folder);
 
 /// What synthesize() would report, from a formula.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/embedded_file.hpp"
+#include "handoff/ulx3s.hpp"
 
 namespace voxsmith {
 
@@ -40,9 +41,13 @@ std::string xilinx_commands(std::string_view family) {
                               family, kEngineTop);
 }
 
-std::string script(Family family) {
+std::string script(const Board& board) {
+  if (ulx3s::describes(board)) {
+    return fmt::format("{0}\nread_verilog {1}.v\nsynth_ecp5 -top {1} -json {1}.json\n",
+                       read_command(kEngineTop), ulx3s::kTop);
+  }
   const std::string write_netlist = fmt::format("write_blif -conn -noalias {}\n", kNetlistFile);
-  switch (family) {
+  switch (board.family) {
     case Family::kXilinx7:
       return xilinx_commands("xc7") + write_netlist +
              fmt::format("flatten\ntee -o {} sta\n", kTimingFile);
@@ -68,7 +73,7 @@ std::vector<SourceFile> yosys_project(const Board& board) {
   for (const EmbeddedFile& file : yosys_support_files()) {
     files.push_back({Path(file.name).filename().string(), std::string(file.text)});
   }
-  files.push_back({std::string(kScriptFile), script(board.family)});
+  files.push_back({std::string(kScriptFile), script(board)});
   return files;
 }
 
