@@ -135,9 +135,9 @@ class WeightLoader {
   }
 
  private:
-  static constexpr int64_t kMargin = 8;
-
-  bool has_room(int64_t level) const { return level + on_the_way_ <= ring_entries_ - kMargin; }
+  bool has_room(int64_t level) const {
+    return level + on_the_way_ <= ring_entries_ - isa::kRingMargin;
+  }
 
   BurstSplitter splitter_;
   int64_t ring_entries_;

@@ -18,6 +18,10 @@ constexpr int64_t kEntryBytes = kLineBytes + kWordBytes;
 constexpr int64_t kChunkEntries = 8;
 constexpr int64_t kChunkBytes = kChunkEntries * kEntryBytes;
 
+/// The loader asks for a burst only while the ring has this many entries free, counting the lines
+/// on their way as entries. So a program can rely on one more than the ring's size less this.
+constexpr int64_t kRingMargin = 8;
+
 struct Entry {
   uint64_t header = 0;
   std::array<uint8_t, kLineBytes> line{};

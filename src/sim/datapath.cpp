@@ -107,6 +107,9 @@ BufferWord drain(const isa::Conv& conv, const isa::GroupParameters& parameters,
   return result;
 }
 
+/// The width of a weight that `weight_step` has moved.
+constexpr int kRampBits = 25;
+
 using Sums = std::array<int64_t, kWordChannels>;
 
 BufferWord window_maximum(const isa::Vector& vector, int64_t source,
@@ -128,7 +131,7 @@ Sums window_sums(const isa::Vector& vector, int64_t source, const BufferWord& se
   do {
     const BufferWord& word = buffer.read(source + dot(tap, vector.tap_step));
     const int64_t ramp = vector.mode == isa::kWeightedSum ? tap[2] * vector.weight_step : 0;
-    const int64_t weight = sign_extend(vector.weight + ramp, isa::kVectorWeightBits);
+    const int64_t weight = sign_extend(vector.weight + ramp, kRampBits);
     for (int channel = 0; channel < kWordChannels; ++channel) {
       const int64_t value = word[channel] - vector.source_zero;
       int64_t factor = 1;

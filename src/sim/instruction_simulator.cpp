@@ -19,6 +19,7 @@ namespace {
 
 namespace reg = isa::reg;
 
+constexpr int64_t kListLimit = 1 << 24;
 constexpr uint32_t kRegisterBytes = 4;
 constexpr uint32_t kRegisterSpace = reg::kCounters.value + isa::kCounterCount * reg::kCounterStride;
 
@@ -33,7 +34,10 @@ bool has_zero(const isa::Values<N>& values) {
 }
 
 bool is_legal(const isa::Operation& operation) {
-  return std::visit(Overloaded{[](const isa::LoadWeights& load) { return load.entries > 0; },
+  return std::visit(Overloaded{[](const isa::LoadWeights& load) {
+                                 return load.entries > 0 &&
+                                        load.offset * isa::kWordBytes % isa::kLineBytes == 0;
+                               },
                                [](const isa::Transfer& transfer) {
                                  return transfer.run > 0 && !has_zero(transfer.count);
                                },
@@ -120,6 +124,7 @@ class InstructionSimulator final : public Device {
     current_ = {};
     loaded_entries_ = 0;
     conv_ = {};
+    holding_ = false;
     try {
       run();
     } catch (const Faulted& faulted) {
@@ -187,7 +192,7 @@ class InstructionSimulator final : public Device {
   }
 
   Progress execute(const isa::LoadWeights& load) {
-    const int64_t room = engine_.ring_entries - std::ssize(ring_);
+    const int64_t room = engine_.ring_entries - isa::kRingMargin + 1 - std::ssize(ring_);
     if (room == 0) {
       return Progress::kNone;
     }
@@ -206,7 +211,6 @@ class InstructionSimulator final : public Device {
 
   /// Calls `move` with each word's bytes in DDR and its address in the buffer.
   void for_each_word(const isa::Transfer& transfer, const auto& move) {
-    constexpr int64_t kOffsetMask = (int64_t{1} << isa::kOffsetBits) - 1;
     const isa::Values<3>& count = transfer.count;
     for (int64_t row = 0; row < count[0] * count[1] * count[2]; ++row) {
       const isa::Values<3> index{row / count[2] / count[1], row / count[2] % count[1],
@@ -216,8 +220,7 @@ class InstructionSimulator final : public Device {
       const int64_t address = std::inner_product(index.begin(), index.end(),
                                                  transfer.buffer_step.begin(), transfer.address);
       const std::span<uint8_t> bytes =
-          region_bytes(transfer.region, (offset & kOffsetMask) * isa::kWordBytes,
-                       transfer.run * isa::kWordBytes);
+          region_bytes(transfer.region, offset * isa::kWordBytes, transfer.run * isa::kWordBytes);
       for (int64_t word = 0; word < transfer.run; ++word) {
         move(&bytes[word * isa::kWordBytes], address + word);
       }
@@ -267,7 +270,8 @@ class InstructionSimulator final : public Device {
     if (!is_whole) {
       return conv_.list.size() > taken_before ? Progress::kSome : Progress::kNone;
     }
-    require(conv_.list.size() > 1, conv, "reads a list that has no entries");
+    require(!conv.resume || holding_, conv, "resumes when the Conv before it did not hold");
+    holding_ = conv.hold != 0;
     run_conv_group(conv, conv_.group, conv_.list, lanes_, buffer_);
     conv_.list.clear();
     if (++conv_.group < conv.groups) {
@@ -279,7 +283,14 @@ class InstructionSimulator final : public Device {
 
   bool list_is_whole() const {
     const std::vector<isa::Entry>& list = conv_.list;
-    return !list.empty() && std::ssize(list) > isa::decode_parameters(list.front()).entries;
+    if (list.empty()) {
+      return false;
+    }
+    const int64_t entries = isa::decode_parameters(list.front()).entries;
+    if (entries == 0 || entries >= kListLimit) {
+      throw Faulted{isa::kIllegalInstruction};
+    }
+    return std::ssize(list) > entries;
   }
 
   void require(bool holds, const isa::Conv& conv, const char* otherwise) {
@@ -307,6 +318,7 @@ class InstructionSimulator final : public Device {
   std::array<std::optional<isa::Instruction>, isa::kQueues> current_;
   int64_t loaded_entries_ = 0;
   ConvProgress conv_;
+  bool holding_ = false;
 };
 
 }  // namespace

@@ -161,7 +161,7 @@ class Generator {
     vector.second_zero = activation();
     vector.weight = one_in(4) ? between(-4, 4) : between(-kLargest - 1, kLargest);
     if (vector.mode == isa::kWeightedSum && one_in(2)) {
-      vector.weight_step = (between(-kLargest, kLargest) - vector.weight) / vector.taps[2] / 2;
+      vector.weight_step = between(-kLargest, kLargest) / up_to(16);
     }
     const double typical = (std::abs(vector.weight) + 1.0) * std::sqrt(taps) *
                            (vector.mode == isa::kWeightedSum ? 1 : 128);
@@ -347,11 +347,10 @@ class Generator {
 
   /// A list longer than the ring in one pass, or in two passes one that all but fills it.
   void add_streamed_conv() {
-    constexpr int64_t kRingMargin = 32;
     const int64_t ring = engine_.ring_entries;
     const bool one_pass = one_in(2);
     const Kernel kernel = one_pass ? random_kernel(up_to(2), ring - 10, ring * 3 / 2)
-                                   : random_kernel(up_to(2), ring / 2, ring - kRingMargin);
+                                   : random_kernel(up_to(2), ring - 20, ring - isa::kRingMargin);
     load(kernel);
     const Dims extent = one_pass ? random_extent(engine_.lanes) : Dims{1, 1, engine_.lanes + 1};
     emit(random_conv(kernel, extent, false));

@@ -115,6 +115,7 @@ TEST_P(Rtl, KeepsWeightsBetweenRunsWhenAsked) {
 TEST_P(Rtl, FaultsLikeTheInstructionSimulator) {
   const std::vector<std::pair<isa::Operation, isa::Fault>> cases{
       {isa::LoadWeights{.entries = 0}, isa::kIllegalInstruction},
+      {isa::LoadWeights{.offset = 4, .entries = 1}, isa::kIllegalInstruction},
       {isa::Load{{.run = 0}}, isa::kIllegalInstruction},
       {isa::Store{{.region = isa::kOutputRegion, .run = 1, .count = {1, 0, 1}}},
        isa::kIllegalInstruction},
@@ -147,6 +148,39 @@ TEST_P(Rtl, RefusesAnotherQueuesInstruction) {
   const auto device = rtl();
   EXPECT_EQ(run(*device, program).fault, isa::kIllegalInstruction);
   expect_recovery(*device);
+}
+
+TEST_P(Rtl, RefusesAnEmptyList) {
+  ProgramBuilder builder;
+  builder.add_weights(std::vector{isa::encode_parameters({.entries = 0})});
+  builder.add({isa::Conv{}, {1, 0, 0, 0, 0}});
+  EXPECT_EQ(expected(builder.build()).fault, isa::kIllegalInstruction);
+  EXPECT_EQ(mismatch(*rtl(), builder.build()), "");
+}
+
+TEST_P(Rtl, ABurstOutsideTheMemoryIsCaught) {
+  const Program program = random_program(board_.engine, 5, 0);
+  const auto device = rtl();
+  install(*device, program);
+  const uint32_t base = isa::reg::kRegionBase.value + isa::kOutputRegion * isa::reg::kGroupStride;
+  device->write_register(base + 4, 0);
+  start(*device);
+  EXPECT_THROW(device->wait_until_done(100'000), CheckFailure);
+}
+
+/// Long transfers by the real DMA get nearly all that ideal masters do.
+TEST_P(Rtl, TransfersReachTheModelsBandwidth) {
+  board_.clock_mhz = board_.engine.ports == 3 ? 300 : 100;
+  const Bandwidth ideal = sustained_bandwidth(board_);
+  const isa::Transfer transfer{
+      .region = isa::kScratchRegion, .run = kRegionWords, .count = {1, 1, 4}};
+  for (const bool stores : {false, true}) {
+    ProgramBuilder builder;
+    builder.add({stores ? isa::Operation(isa::Store{transfer}) : isa::Load{transfer}});
+    const double cycles = run(*rtl(), builder.build()).counters[isa::kCycles];
+    const double bytes = 4 * kRegionWords * isa::kWordBytes;
+    EXPECT_NEAR(bytes / cycles / (stores ? ideal.write : ideal.read), 1, 0.05) << stores;
+  }
 }
 
 TEST_P(Rtl, ReportsBusErrors) {
