@@ -18,7 +18,7 @@ Shape = tuple[int, ...]
 
 
 def import_torchvision() -> Any:
-    """Its compiled detection operators do not load with conda-forge's torch, and the import
+    """PyPI's compiled detection operators need a torch with CUDA, and the import
     insists that two of them exist. No network here uses them, so declaring them is enough."""
     with contextlib.suppress(RuntimeError):
         import torchvision

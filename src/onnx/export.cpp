@@ -404,6 +404,9 @@ class Exporter {
   }
 
   std::string write(const Affine& affine) {
+    if (has_one_value(affine.scale) && affine.scale[0] == 1) {
+      return own("Add", {}, {channelwise("shift", affine.shift)});
+    }
     const std::string scaled = own("Mul", {}, {channelwise("scale", affine.scale)});
     return helper("Add", "shift", {scaled, channelwise("shift", affine.shift)});
   }

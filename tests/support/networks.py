@@ -1,6 +1,7 @@
 """ONNX models for tests: a builder for hand-made ones, seeded random ones, and the oracle."""
 
 import math
+import subprocess
 
 import numpy as np
 import onnx
@@ -291,6 +292,12 @@ def onnxruntime_outputs(model, inputs):
 def onnxruntime_output(model, inputs):
     """The first of onnxruntime_outputs()."""
     return next(iter(onnxruntime_outputs(model, inputs).values()))
+
+
+def round_trip(source, target):
+    """Imports the file `source`, exports it as `target`, and returns that model."""
+    subprocess.run(["onnx_round_trip", source, target], check=True)
+    return onnx.load(target)
 
 
 def relative_error(actual, expected):
