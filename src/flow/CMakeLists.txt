@@ -1,5 +1,5 @@
 set(parts calibrate codegen cost cpu data explore onnx program prune quant report sim synth)
-list(TRANSFORM parts REPLACE ".+" "$<TARGET_NAME_IF_EXISTS:voxsmith_\\0>")
+list(TRANSFORM parts PREPEND voxsmith_)
 voxsmith_component(flow PUBLIC ${parts})
 set_source_files_properties(version.cpp PROPERTIES
                             COMPILE_DEFINITIONS VOXSMITH_VERSION="${PROJECT_VERSION}")

@@ -183,7 +183,7 @@ BuildOutcome build(const BuildJob& job, const Feedback& feedback) {
   report.accuracy = measure_accuracy(reported, compile.data.preprocessing, dense,
                                      pruned ? &*pruned : nullptr, compiled.bundle.graph, feedback);
   if (compile.baseline) {
-    report.baselines = measure_baselines(dense, *calibration, feedback);
+    report.baselines = measure_baselines(dense, feedback);
   }
 
   ExtraFiles files = report_files(report);

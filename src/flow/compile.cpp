@@ -3,18 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <random>
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
 #include "calibrate/quantizer.hpp"
-#include "cpu/float_executor.hpp"
 #include "cpu/integer_executor.hpp"
 #include "data/splits.hpp"
 #include "flow/compile_steps.hpp"
 #include "flow/describe.hpp"
 #include "flow/names.hpp"
+#include "prune/baseline.hpp"
 #include "prune/unread_channels.hpp"
 #include "quant/host_steps.hpp"
 #include "report/wording.hpp"
@@ -136,23 +135,13 @@ void accept_compiled(report::Report& report, const Compiled& compiled, const Com
   }
 }
 
-std::vector<report::Baseline> measure_baselines(const Graph& graph, const Samples& samples,
-                                                const Feedback& feedback) {
-  constexpr int kRuns = 5;
+std::vector<report::Baseline> measure_baselines(const Graph& graph, const Feedback& feedback) {
   feedback.begin("Timing the float model on this machine");
-  const Sample sample = samples.at(0);
-  std::vector<double> times;
-  for (int run = 0; run < kRuns; ++run) {
-    const auto start = std::chrono::steady_clock::now();
-    run_float(graph, sample.inputs);
-    times.push_back(
-        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-            .count());
+  std::vector<report::Baseline> baselines;
+  for (const DeviceTime& time : time_inference(graph)) {
+    baselines.push_back({time.device + ", in libtorch", time.milliseconds});
   }
-  std::ranges::sort(times);
-  return {
-      {fmt::format("this machine's CPU ({} threads, Voxsmith's float executor)", thread_count()),
-       times[kRuns / 2]}};
+  return baselines;
 }
 
 ExtraFiles report_files(const report::Report& report) {
@@ -167,7 +156,7 @@ report::Report compile(const CompileJob& job, const Feedback& feedback) {
       job.data,
       open_data(job.data, signature_of(graph), feedback, LargeVolumes::kWindows, Labels::kIgnore));
   if (job.baseline) {
-    report.baselines = measure_baselines(graph, *calibration, feedback);
+    report.baselines = measure_baselines(graph, feedback);
   }
   const Compiled compiled = compile_graph(std::move(graph), *calibration, job, feedback);
   accept_compiled(report, compiled, job, feedback);

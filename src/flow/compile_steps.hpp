@@ -30,8 +30,7 @@ Compiled compile_graph(Graph graph, const Samples& calibration, const CompileJob
 void accept_compiled(report::Report& report, const Compiled& compiled, const CompileJob& job,
                      const Feedback& feedback);
 
-std::vector<report::Baseline> measure_baselines(const Graph& graph, const Samples& samples,
-                                                const Feedback& feedback);
+std::vector<report::Baseline> measure_baselines(const Graph& graph, const Feedback& feedback);
 
 ExtraFiles report_files(const report::Report& report);
 
