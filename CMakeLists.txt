@@ -20,3 +20,5 @@ foreach(folder IN ITEMS
     add_subdirectory(${folder})
   endif()
 endforeach()
+
+include(cmake/Install.cmake)

@@ -1,0 +1,115 @@
+"""A synthetic action-recognition task and a small 3D CNN for it.
+
+Each clip shows one ring over noise. The class is how it moves, so no single frame gives it away.
+Run as a script, this writes model.onnx and clips.npz to the folder named.
+"""
+
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+FRAMES = 8
+SIZE = 16
+# Change over a clip in row, column and radius, in pixels.
+MOTIONS = {
+    "left": (0, -4, 0),
+    "right": (0, 4, 0),
+    "up": (-4, 0, 0),
+    "down": (4, 0, 0),
+    "grow": (0, 0, 2),
+    "shrink": (0, 0, -2),
+}
+SPLITS = {"train": 720, "val": 120, "test": 360}
+
+
+def make_clips(count: int, seed: int) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """Clips [count, frames, height, width] and their classes."""
+    random = np.random.default_rng(seed)
+    labels = random.integers(len(MOTIONS), size=count)
+    middle = random.uniform((5, 5, 2.5), (SIZE - 6, SIZE - 6, 4), (count, 3))
+    motion = np.array(list(MOTIONS.values()))[labels] * random.uniform(0.6, 1.4, (count, 1))
+    time = np.linspace(-0.5, 0.5, FRAMES)
+    row, column, radius = (middle.T[:, :, None] + motion.T[:, :, None] * time)[..., None, None]
+    rows, columns = np.ogrid[:SIZE, :SIZE]
+    ring = np.exp(-((np.hypot(rows - row, columns - column) - radius) ** 2))
+    clips = 64 + 128 * ring + random.normal(0, 32, ring.shape)
+    return clips.clip(0, 255).astype(np.uint8), labels
+
+
+def convolution(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv3d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm3d(outputs), nn.ReLU()
+    )
+
+
+class MotionNet(nn.Module):
+    """Takes pixels from 0 to 255, as the clips store them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            convolution(1, 16),
+            nn.MaxPool3d((1, 2, 2)),
+            convolution(16, 32),
+            nn.MaxPool3d(2),
+            convolution(32, 64),
+            convolution(64, 64),
+            nn.AdaptiveAvgPool3d(1),
+            nn.Flatten(),
+            nn.Linear(64, len(MOTIONS)),
+        )
+
+    def forward(self, clip: torch.Tensor) -> torch.Tensor:
+        scores: torch.Tensor = self.layers((clip - 80) / 64)
+        return scores
+
+
+def train(clips: NDArray[np.uint8], labels: NDArray[np.int64], epochs: int = 6) -> nn.Module:
+    batch_size = 24
+    torch.manual_seed(0)
+    model = MotionNet()
+    inputs, targets = torch.from_numpy(clips).float()[:, None], torch.from_numpy(labels)
+    optimiser = torch.optim.AdamW(model.parameters())
+    steps = epochs * -(-len(inputs) // batch_size)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=steps)
+    for _ in range(epochs):
+        for batch in torch.randperm(len(inputs)).split(batch_size):
+            optimiser.zero_grad()
+            torch.autograd.backward(
+                nn.functional.cross_entropy(model(inputs[batch]), targets[batch])
+            )
+            optimiser.step()
+            schedule.step()
+    return model.eval()
+
+
+def write_example(folder: Path) -> tuple[Path, Path]:
+    """Returns the paths of the model and the data."""
+    folder.mkdir(parents=True, exist_ok=True)
+    model_path, data_path = folder / "model.onnx", folder / "clips.npz"
+    splits = {name: make_clips(count, seed) for seed, (name, count) in enumerate(SPLITS.items())}
+    arrays = {f"{name}_images": clips for name, (clips, _) in splits.items()}
+    labels = {f"{name}_labels": classes for name, (_, classes) in splits.items()}
+    np.savez(data_path, allow_pickle=False, **arrays, **labels)
+    model = train(*splits["train"])
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            model,
+            (torch.zeros(1, 1, FRAMES, SIZE, SIZE),),
+            model_path,
+            input_names=["clip"],
+            output_names=["scores"],
+            dynamo=False,  # Several seconds faster. Voxsmith reads what either exporter writes.
+        )
+    return model_path, data_path
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit("usage: moving_shapes.py FOLDER")
+    print(*write_example(Path(sys.argv[1])), sep="\n")

@@ -1,0 +1,30 @@
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+if(Python_FOUND)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  find_package(nanobind CONFIG)
+endif()
+if(NOT nanobind_FOUND)
+  if(SKBUILD)
+    message(FATAL_ERROR "A wheel needs Python's headers and nanobind")
+  endif()
+  message(WARNING "Python or nanobind was not found, so this build has no Python module")
+  return()
+endif()
+
+nanobind_add_module(voxsmith_python NB_SUPPRESS_WARNINGS NOMINSIZE bindings.cpp)
+target_link_libraries(voxsmith_python PRIVATE voxsmith_flow)
+target_link_options(voxsmith_python PRIVATE -Wl,--exclude-libs,ALL)
+target_compile_options(voxsmith_python PRIVATE -O0)
+add_dependencies(product voxsmith_python)
+
+# The package lies whole in the build folder, which ./dev puts on PYTHONPATH.
+set(package ${PROJECT_BINARY_DIR}/python/voxsmith)
+set_target_properties(voxsmith_python PROPERTIES
+                      OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS voxsmith/*.py voxsmith/*.pyi voxsmith/py.typed)
+foreach(source IN LISTS sources ITEMS ${PROJECT_BINARY_DIR}/bin)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()

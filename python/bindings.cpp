@@ -1,0 +1,203 @@
+// voxsmith._core: src/flow as it is. The package around it gives it Python's manners.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/error.hpp"
+#include "flow/boards.hpp"
+#include "flow/build.hpp"
+#include "flow/check.hpp"
+#include "flow/masks.hpp"
+#include "flow/run.hpp"
+#include "flow/version.hpp"
+
+namespace nb = nanobind;
+
+namespace voxsmith {
+namespace {
+
+using FloatArray = nb::ndarray<const float, nb::c_contig, nb::device::cpu>;
+using SplitArrays = std::pair<std::vector<FloatArray>, std::optional<FloatArray>>;
+
+Array from_numpy(const FloatArray& array) {
+  return {{array.shape_ptr(), array.shape_ptr() + array.ndim()},
+          {array.data(), array.data() + array.size()}};
+}
+
+template <class Element>
+nb::object to_numpy(const std::vector<Element>& values, const std::vector<int64_t>& dims) {
+  const std::vector<size_t> shape(dims.begin(), dims.end());
+  // An array without an owner is copied.
+  return nb::ndarray<nb::numpy, Element>(const_cast<Element*>(values.data()), shape.size(),
+                                         shape.data())
+      .cast();
+}
+
+/// Names from a model need not be UTF-8.
+nb::object to_text(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+flow::ArraySplit split_of(const std::map<std::string, SplitArrays>& splits, const char* name) {
+  flow::ArraySplit split;
+  if (const auto found = splits.find(name); found != splits.end()) {
+    const auto& [inputs, labels] = found->second;
+    for (const FloatArray& input : inputs) {
+      split.inputs.push_back(from_numpy(input));
+    }
+    if (labels) {
+      split.labels = from_numpy(*labels);
+    }
+  }
+  return split;
+}
+
+/// Runs a step without the interpreter's lock. Ctrl-C stops it at its next report of progress.
+template <class Step>
+auto unlocked(nb::handle listener, const Step& step) {
+  const auto forward = [listener](const char* method) {
+    return [listener, method](std::string_view text, auto... counts) {
+      const nb::gil_scoped_acquire lock;
+      if (PyErr_CheckSignals() != 0) {
+        throw nb::python_error();
+      }
+      listener.attr(method)(to_text(text), counts...);
+    };
+  };
+  const flow::Feedback feedback{forward("progress"), forward("note"), forward("warn")};
+  const nb::gil_scoped_release release;
+  return step(feedback);
+}
+
+std::string checked(const Summary& summary) {
+  if (!summary.failure.empty()) {
+    throw CheckFailure(summary.failure);
+  }
+  return summary.json;
+}
+
+void bind_settings(nb::module_& module) {
+  using Shapes = std::map<std::string, std::vector<int64_t>>;
+  nb::class_<flow::ModelSource>(module, "Model")
+      .def("__init__", [](flow::ModelSource* self, const Path& path, const Shapes& shapes,
+                          const std::vector<std::string>& outputs) {
+        new (self) flow::ModelSource{path, {shapes, outputs}};
+      });
+  nb::class_<flow::DataSource>(module, "Data")
+      .def("__init__", [](flow::DataSource* self, const Path& path,
+                          const std::map<std::string, SplitArrays>& splits,
+                          const std::map<std::string, std::string>& settings) {
+        Preprocessing preprocessing;
+        for (const auto& [name, value] : settings) {
+          set_preprocessing(preprocessing, name, value);
+        }
+        new (self) flow::DataSource{path, split_of(splits, "train"), split_of(splits, "validation"),
+                                    split_of(splits, "test"), preprocessing};
+      });
+  nb::class_<Board>(module, "Board")
+      .def("__init__", [](Board* self, const std::string& name, std::optional<double> clock_mhz) {
+        Board board = load_board(name);
+        board.clock_mhz = clock_mhz.value_or(board.clock_mhz);
+        validate_board(board, "clock_mhz");
+        new (self) Board(std::move(board));
+      });
+  nb::class_<flow::PruneSettings>(module, "Pruning")
+      .def("__init__", [](flow::PruneSettings* self, std::optional<double> ratio,
+                          std::optional<double> target_ms, std::optional<double> max_drop,
+                          std::optional<int64_t> epochs, const std::string& allocation,
+                          const std::string& method, uint64_t seed) {
+        new (self) flow::PruneSettings{
+            ratio,
+            target_ms,
+            max_drop,
+            epochs,
+            flow::parse_allocation(allocation),
+            method.empty() ? flow::PruneSettings{}.method : flow::parse_method(method),
+            seed};
+      });
+}
+
+nb::tuple run(const flow::ModelSource& model, const flow::DataSource& input, const Path& output,
+              const std::string& backend, nb::handle listener) {
+  const flow::RunOutcome outcome = unlocked(listener, [&](const flow::Feedback& feedback) {
+    return flow::run({model, input, output, {flow::parse_backend(backend)}}, feedback);
+  });
+  nb::dict outputs;
+  for (size_t index = 0; index < outcome.outputs.size(); ++index) {
+    outputs[to_text(outcome.output_names[index])] =
+        to_numpy(outcome.outputs[index].values, outcome.outputs[index].dims);
+  }
+  return nb::make_tuple(outputs, summarize(outcome).json);
+}
+
+nb::tuple plan_masks(const flow::ModelSource& model, const flow::DataSource& data,
+                     const Board& board, const flow::PruneSettings& settings, nb::handle listener) {
+  const flow::Masks masks = unlocked(listener, [&](const flow::Feedback& feedback) {
+    return flow::plan_masks({model, data, board, settings}, feedback);
+  });
+  nb::list layers;
+  for (const flow::LayerMask& layer : masks.layers) {
+    const std::vector<int64_t> dims{layer.outputs, std::ssize(layer.weights) / layer.outputs};
+    layers.append(nb::make_tuple(to_text(layer.name), to_numpy(layer.weights, dims),
+                                 to_numpy(layer.kept, dims)));
+  }
+  return nb::make_tuple(layers, summarize(masks.outcome).json);
+}
+
+void bind_steps(nb::module_& module) {
+  using flow::DataSource;
+  using flow::Feedback;
+  using flow::ModelSource;
+  module.def("boards", [] { return flow::summarize_builtin_boards().json; });
+  module.def("check", [](const ModelSource& model, const std::optional<Board>& board) {
+    return summarize(flow::check(model, board)).json;
+  });
+  module.def("prune", [](const ModelSource& model, const DataSource& data, const Board& board,
+                         const flow::PruneSettings& settings, const Path& output, bool dry_run,
+                         nb::handle listener) {
+    return unlocked(listener, [&](const Feedback& feedback) {
+      return checked(
+          summarize(flow::prune({model, data, board, settings, output, dry_run}, feedback)));
+    });
+  });
+  module.def("compile", [](const ModelSource& model, const DataSource& data, const Board& board,
+                           const Path& output, const std::string& schedule, nb::handle listener) {
+    return unlocked(listener, [&](const Feedback& feedback) {
+      return report::to_json(
+          flow::compile({model, data, board, output, flow::parse_schedule(schedule)}, feedback));
+    });
+  });
+  module.def("build", [](const ModelSource& model, const DataSource& data, const Board& board,
+                         const flow::PruneSettings& settings, const Path& output,
+                         std::optional<int64_t> verify_samples, nb::handle listener) {
+    return unlocked(listener, [&](const Feedback& feedback) {
+      return checked(summarize(
+          flow::build({{model, data, board, output}, settings, verify_samples}, feedback)));
+    });
+  });
+  module.def("eval", [](const ModelSource& model, const DataSource& data,
+                        const std::string& backend, const std::string& split, nb::handle listener) {
+    return unlocked(listener, [&](const Feedback& feedback) {
+      return summarize(flow::eval({model, data, {flow::parse_backend(backend)}, split}, feedback))
+          .json;
+    });
+  });
+  module.def("run", run);
+  module.def("plan_masks", plan_masks);
+}
+
+}  // namespace
+}  // namespace voxsmith
+
+NB_MODULE(_core, module) {
+  module.attr("version") = std::string(voxsmith::flow::version());
+  const nb::exception<voxsmith::InputError> input_error(module, "InputError", PyExc_ValueError);
+  const nb::exception<voxsmith::CheckFailure> failure(module, "CheckFailure", PyExc_RuntimeError);
+  voxsmith::bind_settings(module);
+  voxsmith::bind_steps(module);
+}

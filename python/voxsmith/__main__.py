@@ -1,0 +1,14 @@
+"""The `voxsmith` command of an installed wheel: it hands over to the compiled program."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    program = Path(__file__).parent / "bin" / "voxsmith"
+    os.execv(program, [str(program), *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

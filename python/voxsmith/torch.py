@@ -1,0 +1,240 @@
+"""Block pruning and INT8-aware fine-tuning inside your own PyTorch training loop.
+
+pruner = voxsmith.torch.attach(model, samples, "pynq-z2", ratio=4.5)
+for inputs, labels in loader:
+    ...
+    optimiser.step()
+    pruner.step()
+pruner.export("pruned.onnx")
+"""
+
+import json
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, distributed, nn
+
+from voxsmith import _core
+from voxsmith._arguments import Listener, PathLike, Result, Samples, to_board, to_data, to_model
+
+__all__ = ["Pruner", "attach"]
+
+_TRANSPOSED = (nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d)
+_LAYERS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Linear, *_TRANSPOSED)
+_LARGEST_WEIGHT = 127
+_RANGE_MOMENTUM = 0.05
+# A layer's rows, once batch norm is folded in, are multiples of its module's.
+_LEAST_LIKENESS = 0.95
+
+
+def _to_rows(layer: nn.Module, weight: Tensor) -> Tensor:
+    """One row for each output channel, as the C++ library lays weights out."""
+    if isinstance(layer, _TRANSPOSED):
+        grouped = weight.reshape(layer.groups, -1, *weight.shape[1:])
+        return grouped.transpose(1, 2).reshape(layer.out_channels, -1)
+    return weight.flatten(1)
+
+
+def _from_rows(layer: nn.Module, rows: Tensor) -> Tensor:
+    shape = layer.get_parameter("weight").shape
+    if isinstance(layer, _TRANSPOSED):
+        rows = rows.reshape(layer.groups, shape[1], -1, *shape[2:]).transpose(1, 2)
+    return rows.reshape(shape)
+
+
+def _straight_through(exact: Tensor, rounded: Tensor) -> Tensor:
+    return exact + (rounded - exact).detach()
+
+
+class _Hooks:
+    """Stands between a layer and its weight during forward passes. It adds nothing to a state
+    dict, so checkpoints load into the plain class."""
+
+    def __init__(self, mask: Tensor, quantise: bool) -> None:
+        self.mask = mask
+        self.quantise = quantise
+        self.enabled = True
+        self.input_range: Tensor | None = None
+
+    def mask_on(self, device: torch.device) -> Tensor:
+        self.mask = self.mask.to(device)
+        return self.mask
+
+    def before(self, layer: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+        if not self.enabled:
+            return inputs
+        parameter = layer.get_parameter("weight")
+        weight = parameter * self.mask_on(parameter.device)
+        if self.quantise:
+            rows = _to_rows(layer, weight.detach().float())
+            step = rows.abs().amax(1, keepdim=True).clamp(min=1e-12) / _LARGEST_WEIGHT
+            rounded = _from_rows(layer, (rows / step).round() * step)
+            weight = _straight_through(weight, rounded.to(weight.dtype))
+            inputs = (*(self.rounded_input(x, layer.training) for x in inputs[:1]), *inputs[1:])
+        # An instance attribute hides the parameter without removing it.
+        vars(layer)["weight"] = weight
+        return inputs
+
+    def after(self, layer: nn.Module, inputs: tuple[Any, ...], output: Any) -> None:
+        vars(layer).pop("weight", None)
+
+    def rounded_input(self, values: Tensor, training: bool) -> Tensor:
+        exact = values.detach().float()
+        seen = torch.stack([exact.min().clamp(max=0), exact.max().clamp(min=0)])
+        known = seen if self.input_range is None else self.input_range.to(seen.device)
+        if training:
+            known = self.input_range = known.lerp(seen, _RANGE_MOMENTUM)
+        low, high = known
+        step = ((high - low) / 255).clamp(min=1e-12)
+        rounded = (exact.clamp(low, high) / step).round() * step
+        return _straight_through(values, rounded.to(values.dtype))
+
+
+class Pruner:
+    """What attach() returns."""
+
+    plan: Result
+    """As `voxsmith prune --dry-run --json` prints it."""
+    masks: dict[str, Tensor]
+    """By parameter name, true for each weight that stays."""
+
+    def __init__(
+        self,
+        model: nn.Module,
+        example: tuple[Tensor, ...],
+        masks: dict[str, Tensor],
+        plan: Result,
+        quantise: bool,
+    ) -> None:
+        self.plan, self.masks = plan, masks
+        self._model, self._example = model, example
+        self._hooks: list[tuple[nn.Module, _Hooks]] = []
+        self._handles = []
+        for name, mask in masks.items():
+            layer, hooks = model.get_submodule(name.rpartition(".")[0]), _Hooks(mask, quantise)
+            self._hooks.append((layer, hooks))
+            self._handles.append(layer.register_forward_pre_hook(hooks.before))
+            self._handles.append(layer.register_forward_hook(hooks.after, always_call=True))
+        self.step()
+
+    def step(self) -> None:
+        """Call after each optimiser step: momentum would otherwise revive pruned weights."""
+        for layer, hooks in self._hooks:
+            weight = layer.get_parameter("weight").detach()
+            weight.masked_fill_(~hooks.mask_on(weight.device), 0)
+
+    def export(self, path: PathLike, **options: Any) -> None:
+        """Writes a float ONNX model with exact zeros. `options` go to torch.onnx.export.
+
+        Under torchrun, call it on one rank.
+        """
+        self.step()
+        for _, hooks in self._hooks:
+            hooks.enabled = False
+        try:
+            _export(self._model, self._example, Path(path), **options)
+        finally:
+            for _, hooks in self._hooks:
+                hooks.enabled = True
+
+    def detach(self) -> None:
+        """Removes the masks and the fake quantisation. The zeros stay in the weights."""
+        self.step()
+        for handle in self._handles:
+            handle.remove()
+        self._hooks.clear()
+
+
+def _export(model: nn.Module, example: tuple[Tensor, ...], path: Path, **options: Any) -> None:
+    device = next(model.parameters()).device
+    modes = [(module, module.training) for module in model.modules()]
+    model.eval()
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            inputs = tuple(tensor.to(device) for tensor in example)
+            torch.onnx.export(model, inputs, path, **{"dynamo": False, **options})
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+def _likeness(layer: nn.Module, rows: Tensor) -> float:
+    own = _to_rows(layer, layer.get_parameter("weight").detach().float().cpu())
+    live = rows.any(dim=1)
+    if own.shape != rows.shape or not live.any():
+        return 0
+    cosines = nn.functional.cosine_similarity(own[live].double(), rows[live].double(), eps=1e-30)
+    return round(cosines.abs().mean().item(), 4)
+
+
+def _match_masks(model: nn.Module, planned: list[tuple[str, Any, Any]]) -> dict[str, Tensor]:
+    """Exporters rename and fold parameters, so each layer is recognised by its weights."""
+    layers = {
+        f"{name}.weight".lstrip("."): module
+        for name, module in model.named_modules()
+        if isinstance(module, _LAYERS) and isinstance(module.weight, nn.Parameter)
+    }
+    masks: dict[str, Tensor] = {}
+    for node, weights, kept in planned:
+        rows, mask = torch.from_numpy(weights), torch.from_numpy(kept).bool()
+        likeness = {name: _likeness(layer, rows) for name, layer in layers.items()}
+        name = max(likeness, key=lambda name: (likeness[name], name not in masks), default="")
+        if likeness.get(name, 0) >= _LEAST_LIKENESS:
+            masks[name] = _from_rows(layers[name], mask) & masks.get(name, True)
+        elif rows[~mask].any():
+            raise _core.InputError(
+                f"node '{node}': its weights are not those of any Conv or Linear module. "
+                "Export the model and use voxsmith.prune, which works on the graph."
+            )
+    return masks
+
+
+def _plan(
+    model: nn.Module, samples: tuple[Tensor, ...], board: _core.Board, pruning: _core.Pruning
+) -> tuple[dict[str, Tensor], Result]:
+    data = to_data(Samples(*(tensor.detach().float().cpu().numpy() for tensor in samples)), None)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model.onnx"
+        _export(model, tuple(tensor[:1] for tensor in samples), path)
+        layers, plan = _core.plan_masks(to_model(path), data, board, pruning, Listener())
+    return _match_masks(model, layers), json.loads(plan)
+
+
+def attach(
+    model: nn.Module,
+    samples: Tensor | tuple[Tensor, ...],
+    board: PathLike,
+    *,
+    ratio: float | None = None,
+    target_ms: float | None = None,
+    allocation: Literal["hardware", "uniform"] = "hardware",
+    clock_mhz: float | None = None,
+    quantise: bool = True,
+) -> Pruner:
+    """Zeroes the blocks that the board's plan prunes, and hooks masks and fake INT8 onto `model`.
+
+    `samples` is a batch of training inputs, a few dozen if possible, on which each layer's
+    sensitivity is measured. Under torchrun every rank calls this, and all get rank 0's masks.
+    `model` may be wrapped in DistributedDataParallel before or afterwards.
+    """
+    if isinstance(model, nn.parallel.DistributedDataParallel):
+        model = model.module
+    inputs = (samples,) if isinstance(samples, Tensor) else tuple(samples)
+    target = to_board(board, clock_mhz)
+    pruning = _core.Pruning(ratio, target_ms, None, None, allocation, "", 0)
+    shared = distributed.is_available() and distributed.is_initialized()
+    outcome: list[Any] = [None]
+    if not shared or distributed.get_rank() == 0:
+        try:
+            outcome[0] = _plan(model, inputs, target, pruning)
+        except Exception as error:  # The other ranks would otherwise wait for ever.
+            outcome[0] = error
+    if shared:
+        distributed.broadcast_object_list(outcome)
+    if isinstance(outcome[0], Exception):
+        raise outcome[0]
+    masks, plan = outcome[0]
+    return Pruner(model, tuple(tensor[:1].detach() for tensor in inputs), masks, plan, quantise)

@@ -1,0 +1,103 @@
+"""voxsmith.torch. Run as a script, this is one rank of the distributed test."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import voxsmith
+import voxsmith.torch
+from torch import distributed, nn
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Conv3d(2, 16, 3, padding=1)
+        self.twins = nn.ModuleList(nn.Conv3d(16, 16, 3, padding=1, bias=False) for _ in range(2))
+        self.norm = nn.BatchNorm3d(16)
+        self.up = nn.ConvTranspose3d(16, 24, (1, 4, 4), stride=(1, 2, 2), padding=(0, 1, 1))
+        self.pool = nn.MaxPool3d((3, 4, 4))
+        self.hidden = nn.Linear(24 * 2 * 2, 32)
+        self.head = nn.Linear(32, 3)
+        nn.init.uniform_(self.norm.weight, -2, 2)
+
+    def forward(self, x):
+        x = self.stem(x).relu()
+        x = self.norm(self.twins[0](self.twins[1](x).relu())).relu() + x
+        x = self.pool(self.up(x).relu()).flatten(1)
+        return self.head(self.hidden(x).relu())
+
+
+def make(seed):
+    torch.manual_seed(seed)
+    return Net(), torch.randn(8, 2, 3, 4, 5), torch.randint(3, (8,))
+
+
+def train(model, pruner, inputs, labels, steps):
+    optimiser = torch.optim.AdamW(model.parameters(), 3e-3)
+    losses = []
+    for _ in range(steps):
+        optimiser.zero_grad()
+        losses.append(nn.functional.cross_entropy(model(inputs), labels))
+        losses[-1].backward()
+        optimiser.step()
+        pruner.step()
+    return [loss.item() for loss in losses]
+
+
+@pytest.mark.parametrize("allocation", ["hardware", "uniform"])
+def test_own_loop_keeps_zeros_and_exports_what_was_planned(tmp_path, allocation):
+    model, inputs, labels = make(0)
+    pruner = voxsmith.torch.attach(model, inputs, "pynq-z2", ratio=2.5, allocation=allocation)
+    losses = train(model, pruner, inputs, labels, 25)
+    assert losses[-1] < losses[0] / 2
+    assert model.training
+
+    plain = Net().eval()
+    plain.load_state_dict(model.state_dict(), strict=True)
+    assert len(pruner.masks) == 6
+    for name, mask in pruner.masks.items():
+        assert torch.equal(plain.get_parameter(name) != 0, mask)
+
+    pruner.export(tmp_path / "pruned.onnx")
+    weights = voxsmith.check(tmp_path / "pruned.onnx")["weights"]
+    assert weights["kept"] == sum(mask.sum() for mask in pruner.masks.values())
+    assert weights["kept"] <= pruner.plan["weights"]["kept"] < weights["total"] / 2
+    with torch.no_grad():
+        exported = torch.from_numpy(voxsmith.run(tmp_path / "pruned.onnx", inputs.numpy()))
+        torch.testing.assert_close(exported, plain(inputs), atol=1e-4, rtol=1e-4)
+        rounding = (model.eval()(inputs) - exported).norm() / exported.norm()
+        assert 1e-4 < rounding < 0.2
+        pruner.detach()
+        assert torch.equal(model(inputs), plain(inputs))
+
+
+def test_two_gloo_processes_share_masks_and_weights(tmp_path):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+    options = ["--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
+    subprocess.run([*launcher, *options, __file__, tmp_path], check=True, timeout=600)
+    first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
+    assert not all(mask.all() for mask in first["masks"].values())
+    for name, mask in first["masks"].items():
+        assert torch.equal(mask, second["masks"][name])
+        assert torch.equal(first["state"][name], second["state"][name])
+        assert torch.equal(first["state"][name] != 0, mask)
+
+
+def run_rank(folder):
+    distributed.init_process_group("gloo")
+    rank = distributed.get_rank()
+    model, inputs, labels = make(rank)  # Each rank starts with its own weights and data.
+    with pytest.raises(voxsmith.CheckFailure):
+        voxsmith.torch.attach(model, inputs, "pynq-z2", target_ms=1e-6)
+    wrapped = nn.parallel.DistributedDataParallel(model)
+    pruner = voxsmith.torch.attach(wrapped, inputs, "pynq-z2", ratio=2.5)
+    train(wrapped, pruner, inputs, labels, 3)
+    torch.save({"masks": pruner.masks, "state": model.state_dict()}, folder / f"{rank}.pt")
+    distributed.destroy_process_group()
+
+
+if __name__ == "__main__":
+    run_rank(Path(sys.argv[1]))
