@@ -10,15 +10,8 @@
 namespace voxsmith::pruning {
 namespace {
 
-/// The logits behind the first output: those before a final Softmax or Sigmoid.
 FloatMap logits(const Graph& graph, const Sample& sample) {
-  TensorId wanted = graph.outputs[0].tensor;
-  for (const Node& node : graph.nodes) {
-    const auto* curve = std::get_if<Curve>(&node.op);
-    const bool squashes = std::holds_alternative<Softmax>(node.op) ||
-                          (curve != nullptr && curve->kind == Curve::kSigmoid);
-    wanted = node.output == wanted && squashes ? node.inputs[0] : wanted;
-  }
+  const TensorId wanted = logits_of(graph, graph.outputs[0]);
   FloatMap result;
   run_float(graph, sample.inputs, [&](TensorId tensor, const FloatMap& map) {
     if (tensor == wanted) {
@@ -86,6 +79,17 @@ SampleQuality compare(const Graph& dense, const Graph& pruned, const Sample& sam
 }
 
 }  // namespace
+
+TensorId logits_of(const Graph& graph, const Port& output) {
+  for (const Node& node : graph.nodes) {
+    const auto* curve = std::get_if<Curve>(&node.op);
+    if (node.output == output.tensor && (std::holds_alternative<Softmax>(node.op) ||
+                                         (curve != nullptr && curve->kind == Curve::kSigmoid))) {
+      return node.inputs[0];
+    }
+  }
+  return output.tensor;
+}
 
 PruneQuality measure_quality(const Graph& dense, const Graph& pruned, const Samples& validation) {
   std::vector<SampleQuality> samples(validation.size());
