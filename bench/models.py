@@ -138,30 +138,45 @@ def _arguments(inputs: dict[str, NDArray[np.float32]]) -> Any:
     return tensors[0] if len(tensors) == 1 else tensors
 
 
-def _set_statistics(network: Any, name: str, reduced: bool) -> None:
-    """Fresh batch norms do nothing, and activations then fade or explode with depth."""
-    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm3d)]
-    for norm in norms:
-        norm.momentum = None
-        norm.train()
+def _set_statistics(network: Any, inputs: Any, centre: bool) -> None:
+    def measure(norm: Any, arguments: tuple[torch.Tensor]) -> None:
+        values = arguments[0].transpose(0, 1).flatten(1)
+        if centre:
+            norm.running_mean.copy_(values.mean(1))
+        norm.running_var.copy_((values - norm.running_mean[:, None]).square().mean(1))
         # A branch that starts switched off would export as zeros, and be skipped as pruned.
         if not norm.weight.any():
-            nn.init.constant_(norm.weight, 0.25)
-    if norms:
+            norm.weight.fill_(0.25)
+
+    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm3d)]
+    hooks = [norm.register_forward_pre_hook(measure) for norm in norms]
+    if hooks:
         with torch.no_grad():
-            network(_arguments(samples(name, reduced, 16 if reduced else 1, seed=100)))
-    network.eval()
+            network(inputs)
+    for hook in hooks:
+        hook.remove()
 
 
-def export(name: str, reduced: bool = False, dynamo: bool = False) -> Path:
-    """The network's ONNX file, made on first use. `dynamo` picks PyTorch's newer exporter."""
-    variant = name + ("_reduced" if reduced else "") + ("_dynamo" if dynamo else "")
+def export(
+    name: str, reduced: bool = False, dynamo: bool = False, statistics: str = "scaled"
+) -> Path:
+    """The network's ONNX file, made on first use. `dynamo` picks PyTorch's newer exporter.
+
+    `statistics` says what its batch norms hold:
+    fresh: what the library starts them with. Activations may then fade until only biases are left.
+    scaled: each channel's mean square on random data, which keeps every layer alive.
+    centred: its mean and variance. With random weights this magnifies any error, layer by layer.
+    """
+    variant = name + "_reduced" * reduced + "_dynamo" * dynamo
+    variant += "" if statistics == "scaled" else f"_{statistics}"
     path = scratch("models") / f"{variant}.onnx"
     if path.exists():
         return path
     torch.manual_seed(0)
     network = NETWORKS[name].build(reduced).eval()
-    _set_statistics(network, name, reduced)
+    if statistics != "fresh":
+        data = samples(name, reduced, 16 if reduced else 1, seed=100)
+        _set_statistics(network, _arguments(data), centre=statistics == "centred")
     inputs = samples(name, reduced, count=1)
     partial = path.with_suffix(".partial")
     torch.onnx.export(

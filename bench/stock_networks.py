@@ -8,10 +8,12 @@ weights are random, so nothing here says anything about accuracy.
 import argparse
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import onnx
+from onnxruntime.quantization import quantize_static
 
 from bench import models
 from bench.harness import Targets, scratch, timed_voxsmith, voxsmith
@@ -37,21 +39,34 @@ def layer_count(model: Path) -> int:
     return sum(node.op_type in weighted for node in onnx.load(model).graph.node)
 
 
+def quantize_with_onnxruntime(model: Path, calibration: dict[str, Any]) -> Path:
+    count = len(next(iter(calibration.values())))
+    batches = ({key: array[[i]] for key, array in calibration.items()} for i in range(count))
+    reader = SimpleNamespace(get_next=lambda: next(batches, None))
+    quantized = scratch("stock_networks") / "peer.onnx"
+    quantize_static(model, quantized, reader, per_channel=True)
+    return quantized
+
+
 def verify(name: str, options: argparse.Namespace, targets: Targets) -> None:
     folder = scratch("stock_networks")
-    model = models.export(name, reduced=True, dynamo=options.dynamo)
+    model = models.export(name, reduced=True, dynamo=options.dynamo, statistics=options.statistics)
     samples = models.samples(name, reduced=True, count=2, seed=1)
     inputs = save(folder / "inputs.npz", samples)
     expected = onnxruntime_output(model, samples)
     targets.at_most(f"{name}, float error", relative_error(run(model, inputs), expected), 1e-3)
 
     bundle = folder / "bundle"
-    calibration = save(folder / "calibration.npz", models.samples(name, reduced=True, count=16))
+    seen = models.samples(name, reduced=True, count=16)
+    calibration = save(folder / "calibration.npz", seen)
     voxsmith("compile", model, "--board", "pynq-z2", "--data", calibration, "-o", bundle)
     on_cpu = run(bundle, inputs)
     layers = layer_count(model)
     limit = 0.2 if layers > 30 else 0.1
     targets.at_most(f"{name}, {layers} layers, INT8 error", relative_error(on_cpu, expected), limit)
+    if options.peer:
+        peer = onnxruntime_output(quantize_with_onnxruntime(model, seen), samples)
+        print(f"       ONNX Runtime's own INT8 error: {relative_error(peer, expected):.4g}")
     if not options.no_rtl:
         first = save(inputs, {key: array[:1] for key, array in samples.items()})
         on_rtl = run(bundle, first, "--backend", "rtl")
@@ -92,6 +107,8 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--only", choices=["reduced", "native"])
     parser.add_argument("--boards", nargs="+", default=BOARDS, help="for the native size")
     parser.add_argument("--dynamo", action="store_true", help="use PyTorch's newer exporter")
+    parser.add_argument("--statistics", choices=["fresh", "scaled", "centred"], default="scaled")
+    parser.add_argument("--peer", action="store_true", help="try ONNX Runtime's quantiser too")
     parser.add_argument("--no-rtl", action="store_true")
     options = parser.parse_args(arguments)
 

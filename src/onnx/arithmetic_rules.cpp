@@ -33,25 +33,6 @@ bool layouts_agree(const View& whole, const View& part) {
                              [&](int axis) { return part.size_of(axis) == whole.size_of(axis); });
 }
 
-View combine_maps(Site& site, Operator op, View first, View second) {
-  const Sizes dims = broadcast_dims(first.dims, second.dims);
-  first = with_rank(first, dims.size());
-  second = with_rank(second, dims.size());
-  if (first.dims != dims) {
-    std::swap(first, second);
-  }
-  if (first.dims != dims) {
-    throw Refusal(
-        fmt::format("it broadcasts both {} and {}", to_text(first.dims), to_text(second.dims)),
-        "Expand one of them first");
-  }
-  if (!layouts_agree(first, second)) {
-    refuse_layout("its two inputs have their channels or spatial axes in different places");
-  }
-  first.tensor = site.emit(std::move(op), {first.tensor, second.tensor}, first.shape);
-  return first;
-}
-
 /// A feature map and a constant, in either order.
 struct MixedOperands {
   View map;
@@ -168,6 +149,25 @@ constexpr auto kRules = std::to_array<Rule>({
 
 std::span<const Rule> arithmetic_rules() {
   return kRules;
+}
+
+View combine_maps(Site& site, Operator op, View first, View second) {
+  const Sizes dims = broadcast_dims(first.dims, second.dims);
+  first = with_rank(first, dims.size());
+  second = with_rank(second, dims.size());
+  if (first.dims != dims) {
+    std::swap(first, second);
+  }
+  if (first.dims != dims) {
+    throw Refusal(
+        fmt::format("it broadcasts both {} and {}", to_text(first.dims), to_text(second.dims)),
+        "Expand one of them first");
+  }
+  if (!layouts_agree(first, second)) {
+    refuse_layout("its two inputs have their channels or spatial axes in different places");
+  }
+  first.tensor = site.emit(std::move(op), {first.tensor, second.tensor}, first.shape);
+  return first;
 }
 
 Affine uniform_affine(const View& input, float scale, float shift) {

@@ -56,21 +56,29 @@ class Importer {
   /// the others only if the model then mixes channels and spatial axes.
   Translation translate_with_best_layout() {
     constexpr size_t kMostInputsSearched = 4;
-    Translation best = attempt();
-    for (Input& input : std::span(inputs_).first(std::min(inputs_.size(), kMostInputsSearched))) {
-      const int rank = static_cast<int>(input.dims.size());
-      const int lowest = rank < kStoredAxes ? kNoChannelAxis : 1;
-      for (int axis = rank - 1; axis >= lowest && best.layout_blockers > 0; --axis) {
-        if (axis == 1) {
-          continue;
-        }
-        const int previous = std::exchange(input.channel_axis, axis);
-        Translation other = attempt();
-        if (is_better(other, best)) {
-          best = std::move(other);
-        } else {
-          input.channel_axis = previous;
-        }
+    Layout layout(inputs_.size(), 1);
+    Translation best = attempt(layout);
+    const auto consider = [&](const Layout& candidate) {
+      if (best.layout_blockers == 0 || candidate == layout) {
+        return;
+      }
+      Translation other = attempt(candidate);
+      if (is_better(other, best)) {
+        best = std::move(other);
+        layout = candidate;
+      }
+    };
+    Layout channels_last;
+    for (const Input& input : inputs_) {
+      channels_last.push_back(static_cast<int>(input.dims.size()) - 1);
+    }
+    consider(channels_last);
+    for (size_t index = 0; index < std::min(inputs_.size(), kMostInputsSearched); ++index) {
+      const int rank = static_cast<int>(inputs_[index].dims.size());
+      for (int axis = rank < kStoredAxes ? kNoChannelAxis : 1; axis < rank; ++axis) {
+        Layout candidate = layout;
+        candidate[index] = axis;
+        consider(candidate);
       }
     }
     return best;
@@ -80,8 +88,10 @@ class Importer {
   struct Input {
     const Declaration* declaration;
     Sizes dims;
-    int channel_axis = 1;
   };
+
+  /// Each input's channel axis.
+  using Layout = std::vector<int>;
 
   /// An early blocker hides later ones, so the attempt that got further wins.
   static bool is_better(const Translation& first, const Translation& second) {
@@ -146,11 +156,12 @@ class Importer {
     }
   }
 
-  Translation attempt() const {
+  Translation attempt(const Layout& layout) const {
     Translation translation = start_;
-    for (const Input& input : inputs_) {
+    for (size_t index = 0; index < inputs_.size(); ++index) {
+      const Input& input = inputs_[index];
       try {
-        add_input(translation, *input.declaration, input.dims, input.channel_axis);
+        add_input(translation, *input.declaration, input.dims, layout[index]);
       } catch (const Refusal& refusal) {
         translation.block(input_subject(input.declaration->name), refusal);
       }

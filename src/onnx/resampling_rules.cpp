@@ -53,11 +53,6 @@ bool changes_nothing(const Resample& resample, int64_t size) {
                              [&](const auto& tap) { return tap == Resample::Tap{index++}; });
 }
 
-struct Margin {
-  int64_t begin;
-  int64_t end;
-};
-
 /// By logical axis, leaving out those that are not padded.
 std::map<int, Margin> margins_of(const Site& site) {
   const Sizes pads = site.has_input(1) ? site.integers(1) : site.required<Sizes>("pads");
@@ -76,21 +71,22 @@ std::map<int, Margin> margins_of(const Site& site) {
   return margins;
 }
 
-void pad_with_constant(Site& site, const std::map<int, Margin>& margins) {
-  const View input = site.view(0);
-  Pad pad{.value = site.real("value", 0)};
-  if (site.has_input(2) && site.constant(2).size() > 0) {
-    pad.value = site.weights(2).reals[0];
+void pad_with_constant(Site& site, std::map<int, Margin> margins) {
+  View view = site.view(0);
+  const bool has_value = site.has_input(2) && site.constant(2).size() > 0;
+  const float value = has_value ? site.weights(2).reals[0] : site.real("value", 0);
+  const auto channels = std::ranges::find_if(
+      margins, [&](const auto& entry) { return view.is_channel_axis(entry.first); });
+  if (channels != margins.end() && value == 0) {
+    const auto [begin, end] = channels->second;
+    std::vector<Sizes> sources;
+    for (int64_t index = -begin; index < view.shape.channels + end; ++index) {
+      sources.push_back(index >= 0 && index < view.shape.channels ? Sizes{index} : Sizes{});
+    }
+    view = mix_channels(site, view, channels->first, sources);
+    margins.erase(channels);
   }
-  AxisGroups groups = input.groups();
-  Shape shape = input.shape;
-  for (const auto& [logical_axis, margin] : margins) {
-    const int axis = claim_spatial_axis(groups, logical_axis);
-    pad.begin[axis] = margin.begin;
-    pad.end[axis] = margin.end;
-    shape.extent[axis] += margin.begin + margin.end;
-  }
-  site.define(input.regrouped(site.emit(pad, {input.tensor}, shape), shape, groups));
+  site.define(apply_pad(site, view, margins, value));
 }
 
 int64_t padded_source(std::string_view mode, int64_t index, int64_t size) {
@@ -214,6 +210,23 @@ constexpr auto kRules = std::to_array<Rule>({
 
 std::span<const Rule> resampling_rules() {
   return kRules;
+}
+
+View apply_pad(Site& site, const View& input, const std::map<int, Margin>& margins, float value,
+               std::string_view suffix) {
+  if (margins.empty()) {
+    return input;
+  }
+  Pad pad{.value = value};
+  AxisGroups groups = input.groups();
+  Shape shape = input.shape;
+  for (const auto& [logical_axis, margin] : margins) {
+    const int axis = claim_spatial_axis(groups, logical_axis);
+    pad.begin[axis] = margin.begin;
+    pad.end[axis] = margin.end;
+    shape.extent[axis] += margin.begin + margin.end;
+  }
+  return input.regrouped(site.emit(pad, {input.tensor}, shape, suffix), shape, groups);
 }
 
 View apply_resample(Site& site, const View& input, int logical_axis, Resample resample,

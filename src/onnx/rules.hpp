@@ -42,6 +42,22 @@ Affine uniform_affine(const View& input, float scale, float shift);
 View apply_resample(Site& site, const View& input, int logical_axis, Resample resample,
                     std::string_view suffix = "");
 
+/// A Conv whose output channel i is the sum of the input's channels sources[i], times `weight`. It
+/// stands for whatever picks, pads or adds up channels.
+View mix_channels(Site& site, const View& input, int logical_axis,
+                  const std::vector<Sizes>& sources, float weight = 1);
+
+/// Constant padding, or cropping, of spatial axes by (begin, end). The key is the logical axis.
+struct Margin {
+  int64_t begin;
+  int64_t end;
+};
+View apply_pad(Site& site, const View& input, const std::map<int, Margin>& margins, float value,
+               std::string_view suffix = "");
+
+/// Emits Add or Multiply on two feature maps, of which one may broadcast.
+View combine_maps(Site& site, Operator op, View first, View second);
+
 /// Logical axis i of the result is axis permutation[i] of the input.
 View transposed(const View& input, const std::vector<int>& permutation);
 

@@ -35,10 +35,40 @@ AxisGroups groups_led_by_channels(const View& view, int axis) {
   }
   if (groups[axis].empty() || groups[axis][0] != kChannel ||
       std::ranges::count(groups[axis], kBatch) > 0) {
-    throw Refusal(fmt::format("it joins along axis {}, which is not the channels", axis),
-                  "Concatenate along the channels", true);
+    refuse_layout(
+        fmt::format("it joins along axis {}, which is not the channels or a spatial axis", axis));
   }
   return groups;
+}
+
+/// An axis of size 1 is taken to be the channels if there is only one channel.
+bool joins_positions(const Site& site, int axis) {
+  for (int index = 0; index < site.input_count(); ++index) {
+    const View input = site.view(index);
+    const std::vector<int> group = input.groups()[axis];
+    if (group.empty() ? input.shape.channels > 1 : group.size() == 1 && group[0] >= kDepth) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Pads each input with zeros to the joint size, and adds them up.
+View concat_positions(Site& site, int axis) {
+  int64_t total = 0;
+  for (int index = 0; index < site.input_count(); ++index) {
+    total += site.dims(index)[axis];
+  }
+  View sum;
+  int64_t begin = 0;
+  for (int index = 0; index < site.input_count(); ++index) {
+    const int64_t end = begin + site.dims(index)[axis];
+    const View padded =
+        apply_pad(site, site.view(index), {{axis, {begin, total - end}}}, 0, "/pad");
+    sum = index == 0 ? padded : combine_maps(site, Add{}, sum, padded);
+    begin = end;
+  }
+  return sum;
 }
 
 void concat(Site& site) {
@@ -46,6 +76,10 @@ void concat(Site& site) {
   const View first = site.view(0);
   if (site.input_count() == 1) {
     site.define(first);
+    return;
+  }
+  if (joins_positions(site, axis)) {
+    site.define(concat_positions(site, axis));
     return;
   }
   const AxisGroups groups = groups_led_by_channels(first, axis);
@@ -142,34 +176,44 @@ Constant cut_constant(Site& site, const std::vector<Cut>& cuts) {
   return rearranged(input, dims, strides, first);
 }
 
-/// Cuts with a step of 1 become one crop, and each of the others a Resample.
+/// Picks indices along an axis.
+View pick(Site& site, const View& input, int axis, const Sizes& indices) {
+  site.reserve({std::ssize(indices), 4});
+  if (input.is_channel_axis(axis)) {
+    std::vector<Sizes> sources;
+    for (const int64_t index : indices) {
+      sources.push_back({index});
+    }
+    return mix_channels(site, input, axis, sources);
+  }
+  Resample picked;
+  for (const int64_t index : indices) {
+    picked.taps.push_back({index});
+  }
+  return apply_resample(site, input, axis, picked);
+}
+
+/// Spatial cuts with a step of 1 become one crop.
 View cut_map(Site& site, const std::vector<Cut>& cuts) {
   View view = site.view(0);
+  std::map<int, Margin> crops;
   for (const Cut& cut : cuts) {
-    if (cut.step != 1) {
-      site.reserve({cut.count, 4});
-      Resample picked;
-      for (int64_t index = 0; index < cut.count; ++index) {
-        picked.taps.push_back({cut.start + index * cut.step});
-      }
-      view = apply_resample(site, view, cut.axis, picked);
+    const int64_t size = view.dims[cut.axis];
+    if (cut.step == 1 && cut.count == size) {
+      continue;
     }
-  }
-  AxisGroups groups = view.groups();
-  Pad crop;
-  Shape shape = view.shape;
-  for (const Cut& cut : cuts) {
-    if (cut.count != view.dims[cut.axis]) {
-      const int axis = claim_spatial_axis(groups, cut.axis);
-      crop.begin[axis] = -cut.start;
-      crop.end[axis] = cut.start + cut.count - shape.extent[axis];
-      shape.extent[axis] = cut.count;
+    if (cut.step == 1 && !view.is_channel_axis(cut.axis)) {
+      crops[cut.axis] = {-cut.start, cut.start + cut.count - size};
+      continue;
     }
+    site.reserve({cut.count, 4});
+    Sizes indices;
+    for (int64_t index = 0; index < cut.count; ++index) {
+      indices.push_back(cut.start + index * cut.step);
+    }
+    view = pick(site, view, cut.axis, indices);
   }
-  if (shape == view.shape) {
-    return view;
-  }
-  return view.regrouped(site.emit(crop, {view.tensor}, shape), shape, groups);
+  return apply_pad(site, view, crops, 0);
 }
 
 void define_cut(Site& site, const std::vector<Cut>& cuts, int output) {
@@ -220,12 +264,7 @@ void gather(Site& site) {
   dims.insert(dims.end(), input.begin() + axis + 1, input.end());
 
   if (site.depends_on_sample(0)) {
-    site.reserve({std::ssize(indices), 4});
-    Resample picked;
-    for (const int64_t index : indices) {
-      picked.taps.push_back({index});
-    }
-    View view = apply_resample(site, site.view(0), axis, picked);
+    View view = pick(site, site.view(0), axis, indices);
     view.dims = dims;
     site.define(view);
     return;

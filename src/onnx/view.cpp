@@ -62,6 +62,10 @@ AxisGroups View::groups() const {
   return result;
 }
 
+bool View::is_channel_axis(int logical_axis) const {
+  return groups()[logical_axis] == std::vector<int>{kChannel};
+}
+
 View View::regrouped(TensorId new_tensor, const Shape& new_shape, const AxisGroups& groups) const {
   View view = *this;
   view.tensor = new_tensor;

@@ -46,6 +46,9 @@ struct View {
   /// Leaves out stored axes of size 1. Refuses a view that cuts a stored axis in two.
   AxisGroups groups() const;
 
+  /// Whether a logical axis runs over several channels, and over nothing else.
+  bool is_channel_axis(int logical_axis) const;
+
   /// The same value type and batch on another tensor, whose axes are arranged as `groups`.
   View regrouped(TensorId new_tensor, const Shape& new_shape, const AxisGroups& groups) const;
 };

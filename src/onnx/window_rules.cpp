@@ -330,7 +330,16 @@ void pool(Site& site) {
 }
 
 void define_reduced(Site& site, const std::vector<int>& axes, bool keep_axes) {
-  const View input = site.view(0);
+  const bool maximum = site.type() == "ReduceMax" || site.type() == "GlobalMaxPool";
+  View input = site.view(0);
+  for (const int axis : axes) {
+    if (!maximum && input.is_channel_axis(axis)) {
+      Sizes channels(input.shape.channels);
+      std::iota(channels.begin(), channels.end(), 0);
+      const float share = 1 / static_cast<float>(channels.size());
+      input = mix_channels(site, input, axis, {channels}, site.type() == "ReduceSum" ? 1 : share);
+    }
+  }
   const AxisGroups groups = input.groups();
   Window window;
   for (const int axis : axes) {
@@ -338,12 +347,11 @@ void define_reduced(Site& site, const std::vector<int>& axes, bool keep_axes) {
       if (stored < kDepth) {
         throw Refusal(fmt::format("it reduces axis {}, which holds the {}", axis,
                                   stored == kBatch ? "batch" : "channels"),
-                      "Reduce spatial axes only; a 1x1 convolution can sum channels", true);
+                      "Reduce spatial axes, or take the mean or sum of the channels", true);
       }
       window.kernel[stored - kDepth] = input.size_of(stored);
     }
   }
-  const bool maximum = site.type() == "ReduceMax" || site.type() == "GlobalMaxPool";
   if (maximum) {
     check_max_pool_taps(site, {window.kernel.begin(), window.kernel.end()});
   }
@@ -398,6 +406,27 @@ constexpr auto kRules = std::to_array<Rule>({
 
 std::span<const Rule> window_rules() {
   return kRules;
+}
+
+View mix_channels(Site& site, const View& input, int logical_axis,
+                  const std::vector<Sizes>& sources, float weight) {
+  const Shape shape{std::ssize(sources), input.shape.extent};
+  const int64_t inputs = input.shape.channels;
+  check_conv_limits(site, {1}, inputs, false);
+  site.reserve({shape.channels, inputs});
+  Conv conv{.weights = std::vector<float>(shape.channels * inputs),
+            .bias = std::vector<float>(shape.channels)};
+  for (int64_t output = 0; output < shape.channels; ++output) {
+    for (const int64_t source : sources[output]) {
+      conv.weights[output * inputs + source] = weight;
+    }
+  }
+  site.note(
+      "picking, padding or summing channels becomes a 1x1 convolution, which is counted "
+      "and pruned like any other");
+  AxisGroups groups = input.groups();
+  claim_channel_axis(input, groups, logical_axis);
+  return input.regrouped(site.emit(std::move(conv), {input.tensor}, shape), shape, groups);
 }
 
 }  // namespace voxsmith::onnx_io

@@ -80,8 +80,8 @@ def shuffled(net, x):
 
 
 REFUSED = {
-    "holds the channels": lambda net, x: net.op("ReduceMean", x, axes=[1, 2], name="n"),
-    "not the channels": lambda net, x: net.op("Concat", x, x, axis=2, name="n"),
+    "holds the channels": lambda net, x: net.op("ReduceMax", x, axes=[1, 2], name="n"),
+    "joins along axis 0": lambda net, x: net.op("Concat", x, x, axis=0, name="n"),
     "varies along more": lambda net, x: net.op("Add", x, net.normal(7), name="n"),
     "not the map's channel axis": lambda net, x: net.op("Softmax", x, axis=2, name="n"),
     "last step": lambda net, x: net.op("Relu", net.op("Softmax", x, axis=1, name="n")),

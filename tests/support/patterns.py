@@ -284,6 +284,12 @@ def channels_last(net, x, head):
     return net.op("Softmax", keras_conv(net, x, 10, 3), axis=-1)
 
 
+@pattern(shape=(5, 8, 7, 3))
+def two_inputs_with_channels_last(net, x):
+    joined = net.op("Concat", x, net.input((5, 8, 7, 2), "flow"), axis=4)
+    return keras_conv(net, joined, 5, 3)
+
+
 @pattern(shape=(5, 8, 7, 1))
 def one_channel_last_by_reshape(net, x):
     x = net.conv(net.op("Reshape", x, [-1, 1, 5, 8, 7]), 1, (3, 3, 3))
@@ -402,6 +408,19 @@ def branches_of_unlike_range(net, x, op_type):
 def concat_of_odd_channels(net, x):
     three, five = stem(net, x, 3), stem(net, x, 5)
     return stem(net, net.op("Concat", three, five, three, x, axis=1))
+
+
+@pattern()
+def concat_along_time(net, x):
+    x = stem(net, x)
+    return stem(net, net.op("Concat", net.op("Slice", x, [-1], [9], [2]), x, x, axis=2))
+
+
+@pattern()
+def channels_picked_padded_and_averaged(net, x):
+    x = stem(net, net.op("Gather", x, [2, 1, 0], axis=1), 11)
+    shortcut = net.op("Pad", net.op("Slice", x, [2], [9], [1]), [0, 1, 0, 0, 1, 0, 3, 0, 0, -1])
+    return net.op("Mul", shortcut, net.op("Sigmoid", net.op("ReduceMean", x, axes=[1, 2])))
 
 
 @pattern(
