@@ -23,12 +23,15 @@ package voxsmith_pkg;
   // ---- The activation buffer ----
 
   localparam int BankBits = $clog2(Banks);
+  localparam int Rows = BufferWords / Banks;
+  localparam int RowBits = $clog2(Rows);
   localparam int RotatorLatency = (BankBits + 1) / 2;
   localparam int RamLatency = 2;
   // Cycles from an address to its data, on the array's port and on the shared port.
   localparam int ArrayReadLatency = 1 + RamLatency + RotatorLatency;
   localparam int SharedReadLatency = 1 + RamLatency + 2 * RotatorLatency;
 
+  typedef logic [RowBits-1:0] row_t;
   typedef logic [AccessWords-1:0] access_mask_t;
 
   // A read or write on the shared port, of the words from `address` on. Only writes use the mask.

@@ -22,10 +22,7 @@ module voxsmith_buffer
     input  word_t                shared_data_i   [Banks],
     output word_t                shared_data_o   [Banks]
 );
-  localparam int Rows = BufferWords / Banks;
-
   typedef logic [BankBits-1:0] bank_t;
-  typedef logic [$clog2(Rows)-1:0] row_t;
   typedef logic [AddressBits-BankBits-1:0] any_row_t;
 
   // The banks below an access's first one hold its later words, in the next row.
@@ -128,10 +125,7 @@ module voxsmith_buffer
         array_row_q <= in_next_row(bank, array_bank) ? array_row + 1'b1 : array_row;
       end
 
-      voxsmith_bank_ram #(
-          .Rows(Rows),
-          .Uram(BufferInUram)
-      ) u_ram (
+      voxsmith_bank_ram u_ram (
           .clk_i,
           .a_row_i(array_row_q),
           .a_data_o(array_read[bank]),

@@ -22,12 +22,12 @@ module voxsmith_weight_ring
     output logic          [63:0] header_o,
     output line_t                line_o
 );
-  localparam int RowBits = 72;
+  localparam int RowWidth = 72;
   localparam int LateRows = 7;
 
   ring_address_t tail_q, early_address_q, late_address;
-  logic [LateRows:0][RowBits-1:0] entry;
-  logic [LateRows-1:0][RowBits-1:0] late_rows;
+  logic [LateRows:0][RowWidth-1:0] entry;
+  logic [LateRows-1:0][RowWidth-1:0] late_rows;
   logic [7:0] early_byte, delayed_byte;
 
   always_ff @(posedge clk_i) begin
@@ -46,7 +46,7 @@ module voxsmith_weight_ring
   assign entry = {header_i, line_i};
 
   voxsmith_block_ram #(
-      .Width(RowBits),
+      .Width(RowWidth),
       .Depth(RingEntries)
   ) u_early (
       .clk_i,
@@ -67,7 +67,7 @@ module voxsmith_weight_ring
   );
 
   voxsmith_block_ram #(
-      .Width(LateRows * RowBits),
+      .Width(LateRows * RowWidth),
       .Depth(RingEntries)
   ) u_late (
       .clk_i,

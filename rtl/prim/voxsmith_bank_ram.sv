@@ -1,23 +1,19 @@
 // One 32-bit half of a bank of the activation buffer. Port A reads, and port B reads or writes.
 // Data follows its row by two cycles. Reading a row while it is written gives arbitrary data.
 module voxsmith_bank_ram
+  import voxsmith_config_pkg::*;
   import voxsmith_pkg::*;
-#(
-    parameter int Rows = 512,
-    parameter bit Uram = 1'b0
-) (
-    input  logic                    clk_i,
-    input  logic [$clog2(Rows)-1:0] a_row_i,
-    output half_t                   a_data_o,
-    input  logic                    b_enable_i,
-    input  logic                    b_write_i,
-    input  logic [$clog2(Rows)-1:0] b_row_i,
-    input  half_t                   b_data_i,
-    output half_t                   b_data_o
+(
+    input  logic  clk_i,
+    input  row_t  a_row_i,
+    output half_t a_data_o,
+    input  logic  b_enable_i,
+    input  logic  b_write_i,
+    input  row_t  b_row_i,
+    input  half_t b_data_i,
+    output half_t b_data_o
 );
-  localparam int RowBits = $clog2(Rows);
-
-  if (Uram) begin : gen_uram
+  if (BufferInUram) begin : gen_uram
     // An UltraRAM row is wide enough for two of ours.
     (* ram_style = "ultra", no_rw_check *) logic [63:0] memory[Rows/2];
     logic [63:0] a_read_q, b_read_q;

@@ -51,6 +51,7 @@ Summary summarize(const Board& board, const SynthesisResult& result,
                  {"engines", board.engines},
                  {"multipliers", report::multipliers(board)},
                  {"used", report::resources_json(result.used)},
+                 {"estimated", report::resources_json(estimate_resources(board))},
                  {"available", report::resources_json(board.available)}};
   if (result.cell_delay_ns) {
     summary.text += fmt::format("Longest path: {:.2f} ns through cells, without routing\n",

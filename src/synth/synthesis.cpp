@@ -30,6 +30,10 @@ void run_yosys(const Path& folder) {
 double cell_delay_ns(const Path& timing_file) {
   constexpr double kPicosecondsPerNanosecond = 1000;
   const std::string report = read_file(timing_file, kMostReportBytes);
+  // Yosys would drop every path through such a cell, and report too short a delay.
+  if (report.find("has no timing arcs") != std::string::npos) {
+    throw CheckFailure("Yosys has no timing for a kind of cell that the engine uses");
+  }
   const size_t start = report.find("Latest arrival time");
   const std::string line =
       start == std::string::npos ? "" : report.substr(start, report.find('\n', start) - start);
