@@ -99,8 +99,16 @@ void number_classes(Listing& listing, const Preparer& preparer, const std::strin
     classes[file.label] = 0;
   }
   classes.erase("");
-  if (std::ranges::all_of(classes, [](const auto& entry) { return !!label_number(entry.first); })) {
+  const auto is_word = [](const auto& entry) { return !label_number(entry.first); };
+  const int64_t words = std::ranges::count_if(classes, is_word);
+  if (words == 0) {
     return;
+  }
+  if (2 * words <= std::ssize(classes)) {
+    throw InputError(subject,
+                     fmt::format("the label {:?} is not a number, though others are",
+                                 std::ranges::find_if(classes, is_word)->first),
+                     "Give all classes by number, or all by name");
   }
   std::vector<std::string> names;
   std::map<std::string, std::string> spellings;
@@ -118,8 +126,8 @@ void number_classes(Listing& listing, const Preparer& preparer, const std::strin
   if (std::ssize(names) != preparer.classes()) {
     names.resize(std::min(names.size(), kMostNamed));
     throw InputError(subject,
-                     fmt::format("it names {} classes ({}), and the model has {}", classes.size(),
-                                 fmt::join(names, ", "), preparer.classes()),
+                     fmt::format("it names {} classes {}, and the model has {}", classes.size(),
+                                 names, preparer.classes()),
                      "Give every class, or the classes' numbers in place of their names");
   }
   for (ListedFile& file : listing) {

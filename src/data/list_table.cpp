@@ -151,8 +151,11 @@ Path resolve(const Path& table, std::string name, const std::string& subject) {
   std::error_code ignored;
   Path path = table.parent_path() / name;
   if (!names_a_sample(name) || !std::filesystem::is_regular_file(path, ignored)) {
+    const bool is_ascii = std::ranges::all_of(name, [](unsigned char byte) { return byte < 128; });
     throw InputError(subject, fmt::format("{:?} is not an array, scan or video that exists", name),
-                     "Give paths from the list's own folder, and save the list as UTF-8");
+                     is_ascii ? "Give paths from the list's own folder"
+                              : "Save the list as UTF-8, with accents stored as in the file's name "
+                                "(macOS keeps them apart from their letters)");
   }
   return path;
 }

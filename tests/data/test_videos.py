@@ -146,6 +146,8 @@ def test_a_csv_as_people_save_it(probe, table, text):
         (CLEAN.replace("walk,test", "Walk,test").encode(), "letter case"),
         (CLEAN.replace("test", "dev").encode(), "not a split"),
         (CLEAN.replace("label", "étiquette").encode(), "which column"),
+        (CLEAN.replace("é", "e\u0301").encode(), "accents"),
+        (CLEAN.replace("walk", "0").replace("run", "n/a").encode(), '"n/a" is not a number'),
         (b"path,label\n", "no row"),
     ],
 )

@@ -1,0 +1,117 @@
+"""Fuzzes the parsers of data, bundles and board files under the address and UB sanitizers.
+
+`./dev bench fuzz [SECONDS] [FILE...]` gives each kind of file that long, 20 s by default. The
+corpus grows from run to run in build/bench/fuzz, where an input that crashes is left too.
+"""
+
+import io
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nibabel
+import numpy as np
+
+from bench.harness import ROOT, Targets, scratch
+
+BUNDLE = ROOT / "tests" / "program" / "bundle_v1"
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+# These are instrumented. What they call comes from the ordinary build.
+SOURCES = [
+    "bench/fuzz_targets.cpp",
+    *(f"runtime/c/{name}.c" for name in "bundle engine host model normalize program".split()),
+    *(
+        f"src/data/{name}.cpp"
+        for name in "elements list_table npy_header npz preprocessing scan stored_array".split()
+    ),
+    *(
+        f"src/program/{name}.cpp"
+        for name in "bundle host_step manifest packing program_file".split()
+    ),
+    *(f"src/quant/{name}.cpp" for name in ("serialization", "verify")),
+    *(f"src/target/{name}.cpp" for name in ("board", "board_file")),
+]
+COMPONENTS = ["program", "data", "quant", "target", "isa", "base"]
+LIBRARIES = ["fmt", "z", "zip", "ITKniftiio-5.4", "ITKznz-5.4"]
+
+
+def compile_object(source: str, folder: Path) -> Path:
+    output = folder / (source.replace("/", "_") + ".o")
+    language = "-std=c11" if source.endswith(".c") else "-std=c++20"
+    includes = ["src", "runtime/c", f"{sys.prefix}/include", f"{sys.prefix}/include/ITK-5.4"]
+    flags = ["-O1", "-gline-tables-only", "-fsanitize=fuzzer-no-link", *SANITIZERS]
+    flags += [f"-I{path}" for path in includes]
+    subprocess.run(["ccache", "clang", language, *flags, "-c", source, "-o", output], cwd=ROOT, check=True)
+    return output
+
+
+def build(folder: Path) -> Path:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        objects = list(pool.map(lambda source: compile_object(source, folder), SOURCES))
+    archives = [ROOT / "build" / "src" / name / f"libvoxsmith_{name}.a" for name in COMPONENTS]
+    libraries = [f"-L{sys.prefix}/lib", f"-Wl,-rpath,{sys.prefix}/lib"]
+    libraries += [f"-l{name}" for name in LIBRARIES]
+    program = folder / "fuzzer"
+    command = ["clang", "--driver-mode=g++", "-fsanitize=fuzzer", *SANITIZERS, "-o", str(program)]
+    subprocess.run([*command, *objects, *archives, *libraries], check=True)
+    return program
+
+
+def seeds() -> dict[str, list[bytes]]:
+    values = np.arange(24).reshape(2, 3, 4)
+    arrays = [values.astype("<f4"), np.asfortranarray(values.astype(">i2")), values.astype("f2")]
+    plain, archives = [io.BytesIO() for _ in arrays], [io.BytesIO(), io.BytesIO()]
+    for stream, array in zip(plain, arrays, strict=True):
+        np.save(stream, array)
+    np.savez(archives[0], *arrays)
+    np.savez_compressed(archives[1], *arrays)
+    stored = {path.name: path.read_bytes() for path in BUNDLE.iterdir()}
+    return {
+        "data.npy": [stream.getvalue() for stream in plain],
+        "data.npz": [stream.getvalue() for stream in archives],
+        "data.nii": [nibabel.Nifti1Image(array, np.eye(4)).to_bytes() for array in arrays[:2]],
+        "data.csv": [b'Title\npath;label;split\r\n"a.npy";1;train\n', b"a.npy 3\n"],
+        "board.toml": [path.read_bytes() for path in (ROOT / "boards").glob("*.toml")],
+        "manifest.txt": [stored["manifest.txt"].rpartition(b"end ")[0]],
+        **{name: [stored[name]] for name in ("program.bin", "graph.bin", "preprocessing.txt")},
+    }
+
+
+def fuzz(program: Path, name: str, inputs: list[bytes], seconds: int, targets: Targets) -> None:
+    folder = program.parent / name
+    shutil.copytree(BUNDLE, folder, dirs_exist_ok=True)
+    (folder / "a.npy").touch()
+    (folder / "corpus").mkdir(exist_ok=True)
+    for index, data in enumerate(inputs):
+        (folder / "corpus" / f"seed{index}").write_bytes(data)
+    limits = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=4096"]
+    result = subprocess.run(
+        [program, *limits, "-print_final_stats=1", "corpus"],
+        cwd=folder,
+        env={**os.environ, "VOXSMITH_FUZZ_TARGET": name},
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    runs = re.findall(r"number_of_executed_units: (\d+)", result.stderr) or ["no"]
+    targets.require(
+        f"{name}: {runs[0]} inputs without a crash, leak or hang", not result.returncode
+    )
+    if result.returncode:
+        print(
+            *(line for line in result.stderr.splitlines() if not re.match(r"#\d", line)), sep="\n"
+        )
+
+
+def main(arguments: list[str]) -> int:
+    seconds = int(arguments[0]) if arguments else 20
+    program = build(scratch("fuzz"))
+    targets = Targets()
+    for name, inputs in seeds().items():
+        if name in arguments or len(arguments) < 2:
+            fuzz(program, name, inputs, seconds, targets)
+    return targets.exit_status()

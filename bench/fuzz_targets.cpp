@@ -1,0 +1,146 @@
+/// The libFuzzer entry point that fuzz.py builds. VOXSMITH_FUZZ_TARGET names a file: each input
+/// becomes its content, in the current folder, and is read as that kind of file. A parser may
+/// refuse it with an InputError; anything else is a bug.
+
+#include <fmt/format.h>
+#include <zlib.h>
+
+#include <array>
+#include <cstdlib>
+#include <fstream>
+
+#include "data/listing.hpp"
+#include "data/npy.hpp"
+#include "data/npz.hpp"
+#include "data/scan.hpp"
+#include "program/bundle.hpp"
+#include "program/host_step.hpp"
+#include "program/manifest.hpp"
+#include "program/runner.hpp"
+#include "voxsmith.h"
+
+namespace voxsmith {
+namespace {
+
+constexpr int64_t kMemoryBytes = 1 << 20;
+
+void put(const Path& path, std::string_view bytes) {
+  std::ofstream(path, std::ios::binary) << bytes;
+}
+
+uint32_t checksum(std::string_view bytes) {
+  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+/// Checksums would turn away nearly every input before a parser saw it.
+void put_in_bundle(const std::string& name, std::string bytes) {
+  constexpr size_t kGraphChecksumAt = 8;
+  constexpr size_t kGraphBodyAt = 12;
+  if (name == "graph.bin" && bytes.size() > kGraphBodyAt) {
+    const uint32_t sum = checksum(bytes.substr(kGraphBodyAt));
+    bytes.replace(kGraphChecksumAt, sizeof sum, reinterpret_cast<const char*>(&sum), sizeof sum);
+  }
+  if (name == Manifest::kFileName) {
+    put(name, fmt::format("{}end {:08x}\n", bytes, checksum(bytes)));
+    return;
+  }
+  static Manifest manifest(".");
+  manifest.add_file(name, bytes);
+  put(name, bytes);
+  put(Manifest::kFileName, manifest.format());
+}
+
+/// An engine that has the bundle's sizes, and finishes at once.
+void load_with_c_driver() {
+  static std::vector<uint8_t> memory(kMemoryBytes);
+  static std::array<uint32_t, 128> registers{isa::kMagic, isa::kVersion, 3, 8192, 512};
+  const auto keep_cache = [](void*, size_t, size_t) { return true; };
+  voxsmith_engine engine{
+      .platform = {.read_register = [](void*, uint32_t at) { return registers.at(at / 4); },
+                   .write_register = [](void*, uint32_t at, uint32_t x) { registers.at(at / 4) = x; },
+                   .memory = memory.data(),
+                   .memory_bytes = memory.size(),
+                   .flush = keep_cache,
+                   .invalidate = keep_cache,
+                   .now_ns = [](void*) { return int64_t{0}; }},
+      .clock_mhz = 100};
+  voxsmith_model* model = nullptr;
+  if (voxsmith_load(&engine, ".", &model) == VOXSMITH_OK) {
+    voxsmith_self_test(model);
+    const size_t most = std::max(voxsmith_input(model, 0)->elements, voxsmith_output(model, 0)->elements);
+    if (voxsmith_input_count(model) + voxsmith_output_count(model) == 2 && most < kMemoryBytes) {
+      std::vector<float> values(most);
+      float* pointer = values.data();
+      voxsmith_run(model, &pointer, &pointer);
+    }
+  }
+  voxsmith_unload(model);
+}
+
+/// Does all that a Runner's host does with what it has accepted.
+void use_bundle() {
+  const Bundle bundle = read_bundle(".");
+  const Program& program = bundle.program;
+  if (memory_needed(program) > kMemoryBytes || bundle.golden.inputs.empty()) {
+    return;
+  }
+  std::array<std::vector<uint8_t>, isa::kRegions> regions;
+  for (int region = 0; region < isa::kRegions; ++region) {
+    regions[region].resize(program.region_bytes[region]);
+  }
+  pack_input(program.inputs[0], bundle.golden.inputs[0], 0, regions[isa::kInputRegion]);
+  for (const Segment& segment : program.segments) {
+    if (segment.then) {
+      run_normalize_step(*segment.then, regions[isa::kScratchRegion], regions[isa::kConstantsRegion]);
+    }
+  }
+  unpack_output(program.outputs[0], bundle.golden.outputs[0].shape, regions[isa::kOutputRegion]);
+}
+
+void use_array(const StoredArray& array) {
+  array.validate();
+  array.whole();
+  if (!array.dims().empty() && array.dims()[0] > 0) {
+    array.entry(array.dims()[0] - 1);
+  }
+}
+
+void read_as(const std::string& name, std::string_view bytes) {
+  if (name == "board.toml") {
+    const Board board = parse_board(std::string(bytes), name);
+    ensure(parse_board(format_board(board), name) == board, "a board survives its text");
+    return;
+  }
+  if (!name.starts_with("data.")) {
+    put_in_bundle(name, std::string(bytes));
+    load_with_c_driver();
+    use_bundle();
+    return;
+  }
+  put(name, bytes);
+  if (name == "data.npy") {
+    use_array(StoredArray(name));
+  } else if (name == "data.npz") {
+    const NpzFile file(name);
+    for (const std::string& member : file.names()) {
+      use_array(file.array(member));
+    }
+  } else if (name == "data.nii") {
+    read_scan(name, "RAS");
+  } else {
+    list_table(name);
+  }
+}
+
+}  // namespace
+}  // namespace voxsmith
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  static const std::string name = std::getenv("VOXSMITH_FUZZ_TARGET");
+  try {
+    voxsmith::read_as(name, {reinterpret_cast<const char*>(data), size});
+  } catch (const voxsmith::InputError&) {
+    return 0;
+  }
+  return 0;
+}
