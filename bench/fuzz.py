@@ -1,7 +1,7 @@
 """Fuzzes the parsers of data, bundles and board files under the address and UB sanitizers.
 
-`./dev bench fuzz [SECONDS] [FILE...]` gives each kind of file that long, 20 s by default. The
-corpus grows from run to run in build/bench/fuzz, where an input that crashes is left too.
+`./dev bench fuzz [INPUTS] [FILE...]` tries that many on each kind of file, 20,000 by default.
+The corpus grows from run to run in build/bench/fuzz, where an input that crashes is left too.
 """
 
 import io
@@ -45,7 +45,9 @@ def compile_object(source: str, folder: Path) -> Path:
     includes = ["src", "runtime/c", f"{sys.prefix}/include", f"{sys.prefix}/include/ITK-5.4"]
     flags = ["-O1", "-gline-tables-only", "-fsanitize=fuzzer-no-link", *SANITIZERS]
     flags += [f"-I{path}" for path in includes]
-    subprocess.run(["ccache", "clang", language, *flags, "-c", source, "-o", output], cwd=ROOT, check=True)
+    subprocess.run(
+        ["ccache", "clang", language, *flags, "-c", source, "-o", output], cwd=ROOT, check=True
+    )
     return output
 
 
@@ -81,14 +83,14 @@ def seeds() -> dict[str, list[bytes]]:
     }
 
 
-def fuzz(program: Path, name: str, inputs: list[bytes], seconds: int, targets: Targets) -> None:
+def fuzz(program: Path, name: str, inputs: list[bytes], count: int, targets: Targets) -> None:
     folder = program.parent / name
     shutil.copytree(BUNDLE, folder, dirs_exist_ok=True)
     (folder / "a.npy").touch()
     (folder / "corpus").mkdir(exist_ok=True)
     for index, data in enumerate(inputs):
         (folder / "corpus" / f"seed{index}").write_bytes(data)
-    limits = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=4096"]
+    limits = [f"-runs={count}", "-timeout=10", "-rss_limit_mb=4096"]
     result = subprocess.run(
         [program, *limits, "-print_final_stats=1", "corpus"],
         cwd=folder,
@@ -108,10 +110,10 @@ def fuzz(program: Path, name: str, inputs: list[bytes], seconds: int, targets: T
 
 
 def main(arguments: list[str]) -> int:
-    seconds = int(arguments[0]) if arguments else 20
+    count = int(arguments[0]) if arguments else 20_000
     program = build(scratch("fuzz"))
     targets = Targets()
     for name, inputs in seeds().items():
         if name in arguments or len(arguments) < 2:
-            fuzz(program, name, inputs, seconds, targets)
+            fuzz(program, name, inputs, count, targets)
     return targets.exit_status()

@@ -25,6 +25,8 @@ namespace {
 constexpr int64_t kMemoryBytes = 1 << 20;
 
 void put(const Path& path, std::string_view bytes) {
+  // Some file systems flush a file that is truncated and written again.
+  std::filesystem::remove(path);
   std::ofstream(path, std::ios::binary) << bytes;
 }
 

@@ -84,7 +84,7 @@ const char* voxsmith_preprocessing(const voxsmith_model* model);
 voxsmith_status voxsmith_run(voxsmith_model* model, const float* const* inputs,
                              float* const* outputs);
 
-/* The default is a second and ten times the predicted latency. */
+/* The default is a second and ten times the predicted latency, for each segment. */
 void voxsmith_set_timeout(voxsmith_model* model, double seconds);
 
 typedef struct {

@@ -108,10 +108,17 @@ std::vector<int64_t> array_dims(std::vector<int64_t> dims, const Preprocessing& 
 
 Dataset open_dataset(const Path& path, const Signature& model, const Preprocessing& preprocessing,
                      LargeVolumes large, Labels labels) {
-  const CaseSets sets = open_cases(path, Preparer(model, preprocessing), labels);
+  CaseSets sets = open_cases(path, Preparer(model, preprocessing), labels);
+  const Dims& window = model.inputs[0].shape.extent;
+  if (std::ranges::any_of(
+          sets.splits, [&](const auto& cases) { return cases && needs_windows(*cases, window); })) {
+    sets.notes.push_back(
+        fmt::format("{}: the model takes {}, so it slides over volumes of other sizes",
+                    path.string(), format_dims({window.begin(), window.end()})));
+  }
   const auto samples = [&](Split split) -> std::shared_ptr<const Samples> {
     return sets.splits[split] && large == LargeVolumes::kWindows
-               ? windows_of(sets.splits[split], model.inputs[0].shape.extent, preprocessing.overlap)
+               ? windows_of(sets.splits[split], window, preprocessing.overlap)
                : sets.splits[split];
   };
   return {samples(kTrain), samples(kValidation), samples(kTest), sets.notes};

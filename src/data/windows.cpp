@@ -118,12 +118,19 @@ FloatMap zeros(int64_t channels, const Dims& extent) {
 
 }  // namespace
 
+bool needs_windows(const Cases& cases, const Dims& window) {
+  for (int64_t index = 0; index < cases.size(); ++index) {
+    if (cases.extent(index) != window) {
+      return true;
+    }
+  }
+  return false;
+}
+
 std::shared_ptr<const Samples> windows_of(std::shared_ptr<const Cases> cases, const Dims& window,
                                           float overlap) {
-  for (int64_t index = 0; index < cases->size(); ++index) {
-    if (cases->extent(index) != window) {
-      return std::make_shared<Windows>(std::move(cases), window, overlap);
-    }
+  if (needs_windows(*cases, window)) {
+    return std::make_shared<Windows>(std::move(cases), window, overlap);
   }
   return cases;
 }

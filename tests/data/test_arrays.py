@@ -129,6 +129,7 @@ def test_large_volumes_become_windows_and_come_back_whole(probe, rng, tmp_path):
     np.savez(tmp_path / "set.npz", train_images=volume, train_labels=mask)
     ports = "DHWC:4x4x4x2,DHWC:4x4x4x2"
     got = probe.dump(tmp_path / "set.npz", ports, "overlap=0.5")
+    assert "slides" in got["notes"]
     boxes = [np.s_[0, :, h : h + 4, w : w + 4] for h in (0, 2, 3) for w in (0, 1)]
     assert_array_equal(got["train0"], [volume[box].transpose(3, 0, 1, 2) for box in boxes])
     assert_array_equal(got["train_labels"], [mask[box].ravel() for box in boxes])

@@ -59,6 +59,7 @@ TEST(Board, RefusalsNameTheCause) {
       {base + "engine.buffer_in_uram = true", "no URAM"},
       {base + "clock_mhz = nan", "clock_mhz cannot be nan"},
       {base + "clock_mhz = 66,7", "line 2 is not TOML"},
+      {base + "name = \u00E9t\u00E9", "line 2 is not TOML"},
       {base + "version = 2", "format version is 2"},
       {base + "# caf\xE9 au lait", "UTF-8"},
       {"\xFF\xFE" + base, "UTF-16"},
