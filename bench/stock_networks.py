@@ -7,14 +7,15 @@ weights are random, so nothing here says anything about accuracy.
 
 import argparse
 import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import onnx
 from onnxruntime.quantization import quantize_static
 
+import onnx
 from bench import models
 from bench.harness import Targets, scratch, timed_voxsmith, voxsmith
 from bench.oracle import onnxruntime_output, relative_error
@@ -120,6 +121,7 @@ def main(arguments: list[str]) -> int:
                 verify(name, options, targets)
             if options.only != "reduced":
                 rows.append(predict(name, options.boards, targets))
+                print(rows[-1], file=sys.stderr)
         except subprocess.CalledProcessError as error:
             targets.require(f"{name}: {' '.join(error.cmd[:2])} succeeds", False)
     if rows:

@@ -8,9 +8,10 @@ import re
 from pathlib import Path
 
 import numpy as np
+from support.cli import voxsmith
+
 import onnx
 from onnx import numpy_helper, version_converter
-from support.cli import voxsmith
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
@@ -101,4 +102,4 @@ def test_every_case_passes_or_is_refused_by_name(tmp_path):
     assert {
         name: text for name, text in outcomes.items() if text not in ("passed", "refused")
     } == {}
-    assert total["passed"] >= 306, "a case that used to pass is now refused"
+    assert total["passed"] >= 308, "a case that used to pass is now refused"

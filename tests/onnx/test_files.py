@@ -1,9 +1,7 @@
 """What `check` lists, what a damaged or unusual file gives, and what an exported file keeps."""
 
 import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
 from support.cli import refusal, voxsmith, voxsmith_json
@@ -16,6 +14,9 @@ from support.networks import (
     round_trip,
 )
 from support.patterns import PATTERNS
+
+import onnx
+from onnx import TensorProto, helper, numpy_helper
 
 SHAPE = (3, 5, 8, 7)
 
@@ -81,7 +82,7 @@ def shuffled(net, x):
 
 REFUSED = {
     "holds the channels": lambda net, x: net.op("ReduceMax", x, axes=[1, 2], name="n"),
-    "joins along axis 0": lambda net, x: net.op("Concat", x, x, axis=0, name="n"),
+    "along axis 0": lambda net, x: net.op("Concat", x, x, axis=0, name="n"),
     "varies along more": lambda net, x: net.op("Add", x, net.normal(7), name="n"),
     "not the map's channel axis": lambda net, x: net.op("Softmax", x, axis=2, name="n"),
     "last step": lambda net, x: net.op("Relu", net.op("Softmax", x, axis=1, name="n")),

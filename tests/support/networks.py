@@ -4,8 +4,9 @@ import math
 import subprocess
 
 import numpy as np
-import onnx
 import onnxruntime
+
+import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 
