@@ -157,7 +157,7 @@ module {top} (
 {ports}
 );
   // The reset may come from far away on the device.
-  reg reset_n_q = 1'b0;
+  reg reset_n_q;
   always @(posedge ap_clk) reset_n_q <= ap_rst_n;
 
 {body}

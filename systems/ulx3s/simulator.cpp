@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdint>
+#include <cstdio>
 #include <string>
 
 #include "Vvoxsmith_system.h"
@@ -86,6 +87,8 @@ int main(int argument_count, char** arguments) {
   if (argument_count != 3) {
     return 2;
   }
+  // The SDRAM model's complaints must be out before a signal ends the process.
+  std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);
   const int descriptor = std::stoi(arguments[1]);
   System system(descriptor, std::stod(arguments[2]));
   uint8_t byte = 0;
