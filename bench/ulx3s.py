@@ -121,10 +121,7 @@ def simulate(targets: Targets) -> None:
         same = np.load(folder / "board.npy").tobytes() == np.load(folder / "cpu.npy").tobytes()
         targets.require(f"{name}: the outputs are the CPU's", same)
         targets.require(f"{name}: LiteDRAM's checker finds no timing violation", not complaints)
-        report = json.loads((bundle / "report.json").read_text())
-        # The engine's counter stands still during the host's steps.
-        host_cycles = sum(step.get("cycles", 0) for step in report["host_steps"])
-        predicted = report["predicted"]["cycles"] - host_cycles
+        predicted = json.loads((bundle / "report.json").read_text())["predicted"]["cycles"]
         print(f"{name}: {predicted:,} cycles predicted; simulated with LiteDRAM: {counters}")
         error = 100 * abs(predicted / counters["cycles"] - 1)
         targets.at_most(f"{name}: error of the prediction", error, 5, "%")
