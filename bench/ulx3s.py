@@ -56,7 +56,8 @@ def build_simulator(folder: Path) -> Path:
     subprocess.run([sys.executable, project / "generate.py", system, *options], check=True)
     verilate = (
         "verilator --cc --exe --build -j 2 -O3 --no-timing --quiet -Wno-fatal -Wno-lint -Wno-style "
-        "-Wno-TIMESCALEMOD -Wno-COMBDLY -Wno-INITIALDLY -Wno-UNOPTFLAT --output-split 0 -MAKEFLAGS OPT_FAST=-O1 "
+        "-Wno-TIMESCALEMOD -Wno-COMBDLY -Wno-INITIALDLY -Wno-UNOPTFLAT "
+        "--output-split 0 -MAKEFLAGS OPT_FAST=-O1 "
         "--top-module voxsmith_system -o simulator -F ../project/rtl/sources.f voxsmith_system.v"
     )
     command = [*verilate.split(), str(ROOT / "systems/ulx3s/simulator.cpp")]

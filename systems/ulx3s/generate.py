@@ -57,16 +57,15 @@ def add_initialisation(system: Any, phy: Any, controller: Any, timings: Any) -> 
     wait = Signal(16, name="initialisation_wait")
     ready = Signal(name="sdram_ready")
     bus = phy.dfi.p0
-    issue, advance = {}, {}
+    issue = {}
+    advance: dict[int | str, Any] = {"default": ready.eq(1)}
     for index, (_, address, bank, flags, delay) in enumerate(commands):
         issue[index] = [bus.address.eq(address), bus.bank.eq(bank)] + [
             getattr(bus, f"{line}_n").eq(f"DFII_COMMAND_{line.upper()}" not in flags)
             for line in ("cs", "ras", "cas", "we")
         ]
         advance[index] = [wait.eq(max(delay, shortest_wait)), step.eq(index + 1)]
-    system.sync += If(wait != 0, wait.eq(wait - 1)).Else(
-        Case(step, {**advance, "default": ready.eq(1)})
-    )
+    system.sync += If(wait != 0, wait.eq(wait - 1)).Else(Case(step, advance))
     system.comb += controller.reset.eq(~ready)
     system.comb += If(ready, controller.dfi.connect(phy.dfi)).Else(
         bus.cke.eq(1), If(wait == 0, Case(step, issue))
