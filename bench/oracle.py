@@ -1,4 +1,4 @@
-"""The tests' ONNX Runtime oracle, for the benchmarks."""
+"""The tests' ONNX Runtime oracle and random networks, for the benchmarks."""
 
 import importlib
 import sys
@@ -9,4 +9,6 @@ sys.path.append(str(ROOT / "tests"))
 _networks = importlib.import_module("support.networks")
 
 onnxruntime_output = _networks.onnxruntime_output
+random_network = _networks.random_network
+random_samples = _networks.random_samples
 relative_error = _networks.relative_error

@@ -3,7 +3,6 @@
 Arguments, all optional: the number of networks, and then the boards that they take turns on.
 """
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,7 @@ import numpy as np
 
 import onnx
 from bench.harness import ROOT, Targets, scratch, voxsmith
-
-sys.path.append(str(ROOT / "tests"))
-from support.networks import random_network, random_samples
+from bench.oracle import random_network, random_samples
 
 # The model has no fitted parameters, and the tests do not use these seeds.
 FIRST_SEED = 70_000

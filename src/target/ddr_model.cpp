@@ -57,10 +57,4 @@ void DdrModel::give_write_beat(int port, int64_t cycle) {
   }
 }
 
-bool DdrModel::idle() const {
-  return std::ranges::all_of(ports_, [](const Port& port) {
-    return port.reads.empty() && port.writes.empty() && port.responses.empty();
-  });
-}
-
 }  // namespace voxsmith

@@ -50,9 +50,6 @@ class DdrModel {
   }
   void take_response(int port) { ports_[port].responses.pop(); }
 
-  /// No burst is in flight.
-  bool idle() const;
-
  private:
   /// Time inside the model is finer than the clock, since the DRAM has a clock of its own.
   static constexpr int64_t kTicksPerCycle = 1 << 16;

@@ -202,7 +202,8 @@ TEST_P(Rtl, SurvivesAnAbortOrAResetAtAnyMoment) {
   for (uint64_t seed = 0; seed < seeds(4) && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     const Program program = random_program(board_.engine, seed, kSteps);
-    const int64_t moment = 20 + seed * 997 % 4000;
+    const int64_t whole = run(*device, program).counters[isa::kCycles];
+    const int64_t moment = 1 + seed * 997 % (whole * 3 / 4);
     install(*device, program);
     start(*device);
     ASSERT_FALSE(device->wait_until_done(moment));
