@@ -1,5 +1,6 @@
 """Takes a model through pruning, compiling and the RTL, for the speed benchmarks."""
 
+import functools
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +51,7 @@ def write_noise(model: Path, count: int, path: Path) -> Path:
     return path
 
 
+@functools.cache
 def pruned_model(network: str) -> Path:
     """Uniform pruning does not depend on the board, so one file serves them all."""
     dense = dense_model(network)
