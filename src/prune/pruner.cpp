@@ -126,6 +126,21 @@ struct Job {
   const PruneRequest& request;
   std::shared_ptr<Planner> planner;
   int64_t samples = 0;
+  /// One for each run. They stay until the job is done, so that a search resumes where it was.
+  std::vector<Path> checkpoints;
+
+  Path next_checkpoint() {
+    const bool as_named = checkpoints.empty() || request.checkpoint.empty();
+    const std::string suffix = as_named ? "" : fmt::format(".{}", checkpoints.size());
+    return checkpoints.emplace_back(request.checkpoint.string() + suffix);
+  }
+
+  void remove_checkpoints() const {
+    for (const Path& checkpoint : checkpoints) {
+      std::error_code ignored;
+      std::filesystem::remove(checkpoint, ignored);
+    }
+  }
 
   Plan plan(const ModelLengths& lengths) const {
     Plan plan = planner->describe(lengths);
@@ -143,7 +158,7 @@ struct Job {
     return plan;
   }
 
-  PruneResult run(Plan plan, const Path& checkpoint) const {
+  PruneResult run(Plan plan) {
     ModelLengths lengths;
     std::ranges::transform(plan.layers, std::back_inserter(lengths), &LayerPlan::list_lengths);
     if (planner->trainer() == nullptr || cuts_nothing(plan)) {
@@ -152,13 +167,14 @@ struct Job {
     // Other blocks might read other channels, and so take another time than was planned.
     const bool choose_blocks = request.allocation == Allocation::kHardware &&
                                !std::holds_alternative<TargetLatency>(request.target);
-    pruning::Trained trained = planner->trainer()->train(
-        {planner->targets(plan), request.method, choose_blocks, plan.training_samples, checkpoint});
+    pruning::Trained trained =
+        planner->trainer()->train({planner->targets(plan), request.method, choose_blocks,
+                                   plan.training_samples, next_checkpoint()});
     return {std::move(trained.graph), std::move(plan), std::nullopt, trained.resumed_steps};
   }
 
-  PruneResult run_and_validate(Plan plan, const Path& checkpoint) const {
-    PruneResult result = run(std::move(plan), checkpoint);
+  PruneResult run_and_validate(Plan plan) {
+    PruneResult result = run(std::move(plan));
     result.quality = pruning::measure_quality(dense, result.graph, *data.validation);
     return result;
   }
@@ -166,15 +182,14 @@ struct Job {
 
 /// Bisects the time that is kept. Every candidate is trained and validated, so the result is one
 /// that was seen to meet the target; the dense model always does.
-PruneResult search_within_drop(const Job& job, double points) {
+PruneResult search_within_drop(Job& job, double points) {
   const int trials = job.samples > 0 ? 4 : 8;
   std::optional<PruneResult> best;
   double passed = 1;
   std::optional<double> failed;
   double factor = kFirstTimeFactor;
   for (int trial = 0; trial < trials && factor <= kLargestTimeFactor; ++trial) {
-    PruneResult result = job.run_and_validate(job.plan(job.planner->for_time_factor(factor)),
-                                              job.request.checkpoint);
+    PruneResult result = job.run_and_validate(job.plan(job.planner->for_time_factor(factor)));
     if (result.quality->dense_score - result.quality->score > points) {
       failed = factor;
     } else {
@@ -186,7 +201,7 @@ PruneResult search_within_drop(const Job& job, double points) {
     factor = failed ? std::sqrt(passed * *failed) : factor * kFirstTimeFactor;
   }
   if (!best) {
-    best = job.run_and_validate(job.plan(job.planner->for_time_factor(1)), {});
+    best = job.run_and_validate(job.plan(job.planner->for_time_factor(1)));
     best->plan.notes.emplace_back("Every pruned model that was tried lost more than was allowed.");
   }
   return std::move(*best);
@@ -223,13 +238,17 @@ PruneResult prune(const Graph& dense, const Board& /*board*/, const PruneData& d
                   const PruneRequest& request, const Plan& plan) {
   ensure(plan.planner != nullptr, "the plan comes from plan_pruning");
   const PruneData used = data_for(request, data);
-  const Job job{dense, used, request, plan.planner, training_samples(dense, used, request)};
+  Job job{dense, used, request, plan.planner, training_samples(dense, used, request)};
+  PruneResult result;
   if (const auto* drop = std::get_if<TargetDrop>(&request.target)) {
-    return search_within_drop(job, drop->points);
+    result = search_within_drop(job, drop->points);
+  } else if (used.validation != nullptr && plan.planner->trainer() != nullptr) {
+    result = job.run_and_validate(plan);
+  } else {
+    result = job.run(plan);
   }
-  return used.validation != nullptr && plan.planner->trainer() != nullptr
-             ? job.run_and_validate(plan, request.checkpoint)
-             : job.run(plan, request.checkpoint);
+  job.remove_checkpoints();
+  return result;
 }
 
 std::vector<SweepPoint> sweep_pruning(const Graph& dense, const Board& board, const PruneData& data,
@@ -239,12 +258,11 @@ std::vector<SweepPoint> sweep_pruning(const Graph& dense, const Board& board, co
   by_ratio.target = TargetRatio{};
   validate(by_ratio, data);
   const PruneData used = with_held_out(data, request.seed);
-  const Job job{dense, used, by_ratio, make_planner(dense, board, used, by_ratio),
-                training_samples(dense, used, request)};
+  Job job{dense, used, by_ratio, make_planner(dense, board, used, by_ratio),
+          training_samples(dense, used, request)};
   std::vector<SweepPoint> points;
   const auto add_point = [&](double ratio) {
-    const PruneResult result =
-        job.run_and_validate(job.plan(job.planner->for_ratio(ratio)), request.checkpoint);
+    const PruneResult result = job.run_and_validate(job.plan(job.planner->for_ratio(ratio)));
     const double kept = std::max<int64_t>(kept_weights(result.graph), 1);
     points.push_back({result.plan.weights / kept, result.plan.pruned_cycles, *result.quality});
   };
@@ -255,6 +273,7 @@ std::vector<SweepPoint> sweep_pruning(const Graph& dense, const Board& board, co
       add_point(ratio);
     }
   }
+  job.remove_checkpoints();
   return points;
 }
 

@@ -26,14 +26,14 @@ constexpr double kDecayShare = 0.7;
 /// as it could not recover between them.
 constexpr double kGradualShare = 0.25;
 constexpr int64_t kMostStages = 4;
-constexpr int64_t kFewestStageSteps = 60;
+constexpr int64_t kFewestStageSteps = 150;
 
 /// ADMM pulls the weights towards their pruned copy over this share of the steps, ever harder, and
 /// updates that copy and the dual variable this many times.
 constexpr double kAdmmShare = 0.4;
 constexpr int64_t kAdmmIterations = 12;
-constexpr double kFirstAdmmPull = 0.05;
-constexpr double kLastAdmmPull = 3;
+constexpr double kFirstAdmmPull = 0.3;
+constexpr double kAdmmPullGrowth = 1.4;
 
 constexpr int64_t kCheckpoints = 20;
 constexpr int64_t kMostStepsUnsaved = 500;
@@ -156,13 +156,11 @@ class FineTuning {
         advance_gradual(step);
       }
       descend(step);
-      if ((step + 1) % save_every == 0) {
+      if ((step + 1) % save_every == 0 || step + 1 == steps_) {
         save(step + 1);
       }
       teacher_.progress("Fine-tuning", step + 1, steps_);
     }
-    std::error_code ignored;
-    std::filesystem::remove(recipe_.checkpoint, ignored);
     return {teacher_.network.to_graph(parameters_), resumed};
   }
 
@@ -215,16 +213,17 @@ class FineTuning {
         continue;
       }
       if (step == last) {
-        learner.cut_to(projection(learner, learner.rows + learner.dual));
+        learner.cut_to(projection(learner, learner.rows));
         continue;
       }
       if (step % interval == 0) {
         const at::Tensor sum = learner.rows + learner.dual;
         learner.pruned_copy.copy_(sum * row_mask(projection(learner, sum), sum.device()));
-        learner.dual.copy_((sum - learner.pruned_copy) * (step > 0 ? 1 : 0));
+        // U is the multiplier over rho, so it shrinks as rho grows.
+        learner.dual.copy_((sum - learner.pruned_copy) * (step > 0 ? 1 / kAdmmPullGrowth : 0));
       }
-      const double pull =
-          kFirstAdmmPull * std::pow(kLastAdmmPull / kFirstAdmmPull, 1.0 * step / last);
+      const int64_t iteration = step / interval;
+      const double pull = kFirstAdmmPull * std::pow(kAdmmPullGrowth, iteration);
       learner.rows.lerp_(learner.pruned_copy - learner.dual, -std::expm1(-pull / interval));
     }
   }
@@ -330,6 +329,7 @@ class FineTuning {
 
 pruning::Trained fine_tune(Teacher& teacher, const Recipe& recipe) {
   if (recipe.samples > 0) {
+    // A caller in Python may have turned gradients off.
     const at::AutoGradMode gradients(true);
     return FineTuning(teacher, recipe).run();
   }

@@ -53,6 +53,12 @@ at::Tensor LayerOptimizer::whitened_direction() const {
 
 void LayerOptimizer::step(const at::Tensor& rows, const at::Tensor& gradient, double rate,
                           int64_t number) {
+  // Without gradients, averages decay into denormal numbers, on which some processors crawl.
+  constexpr int64_t kStepsBetweenFlushes = 64;
+  if (number % kStepsBetweenFlushes == 0) {
+    momentum_.copy_(momentum_.hardshrink(1e-15));
+    squares_.copy_(squares_.hardshrink(1e-30));
+  }
   momentum_.lerp_(gradient, 1 - kMomentum);
   if (gram_.defined()) {
     rows.addcmul_(whitened_direction(), step_sizes_, -rate);

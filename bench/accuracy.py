@@ -1,0 +1,125 @@
+"""Accuracy and RTL speed after pruning with default settings, beside three simpler ways.
+
+Arguments name the rows to run; with none, all run. Each run's result is kept in
+build/bench/accuracy and is not repeated, and an interrupted run resumes from its checkpoint.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bench.harness import SHARED, Targets, scratch, timed_voxsmith
+
+Files = tuple[Path, Path]  # A model and its data.
+
+
+def voxels() -> Files:
+    return SHARED / "models/modelnet10_c3d.onnx", SHARED / "data/modelnet10.npz"
+
+
+def videos() -> Files:
+    return SHARED / "models/utd_r2plus1d.onnx", SHARED / "data/utd_mhad_depth.npz"
+
+
+def images() -> Files:
+    data = scratch("accuracy") / "cifar10.npz"
+    if not data.exists():
+        subprocess.run([sys.executable, SHARED / "data/unpack_cifar10.py", data], check=True)
+    return SHARED / "models/cifar10_vgg.onnx", data
+
+
+def trained(name: str, data: Path) -> Files:
+    """A model that bench.trained_models makes, once."""
+    model = scratch("accuracy") / f"{name}.onnx"
+    if not model.exists():
+        from bench import trained_models
+
+        getattr(trained_models, name)(data, model)
+    return model, data
+
+
+@dataclass(frozen=True)
+class Row:
+    files: Callable[[], Files]
+    options: str = "--ratio 4.5"
+    seeds: int = 1
+    metric: str = "accuracy"
+    most_loss: float | None = None  # Rows without one are there for comparison.
+    least_speedup: float = 1.6
+    most_minutes: float = 20
+
+
+def vessels() -> Files:
+    return trained("vessel_network", SHARED / "data/vesselmnist3d.npz")
+
+
+ROWS = {
+    "voxel": Row(voxels, seeds=3, most_loss=0.5, least_speedup=2.6),
+    "video": Row(videos, seeds=3, most_loss=0.5),
+    "voxel-8x": Row(voxels, "--ratio 8", most_loss=0.5, least_speedup=2.6),
+    "vessel": Row(vessels, metric="auc", most_loss=0.01),
+    "vgg": Row(images, most_loss=0.5, most_minutes=60),
+    "voxel-untrained": Row(voxels, "--ratio 4.5 --epochs 0"),
+    "voxel-uniform": Row(voxels, "--ratio 4.5 --allocation uniform"),
+    "voxel-uniform-untrained": Row(voxels, "--ratio 4.5 --allocation uniform --epochs 0"),
+    "voxel-unstructured": Row(lambda: trained("unstructured_voxel_network", voxels()[1]), ""),
+    "voxel-narrow": Row(lambda: trained("narrow_voxel_network", voxels()[1]), ""),
+}
+
+
+def build(name: str, row: Row, seed: int) -> Any:
+    saved = scratch("accuracy") / f"{name}-{seed}.json"
+    if not saved.exists():
+        model, data = row.files()
+        options = [*row.options.split(), "--seed", seed] if row.options else []
+        outcome = timed_voxsmith(
+            "build",
+            model,
+            "--board",
+            "pynq-z2",
+            "--data",
+            data,
+            *options,
+            "-o",
+            saved.with_suffix(""),
+        )
+        saved.write_text(json.dumps(outcome.json | {"cpu_seconds": outcome.cpu_seconds}))
+    return json.loads(saved.read_text())
+
+
+def report(name: str, row: Row, runs: list[Any], targets: Targets) -> None:
+    scores = [run["accuracy"]["int8"][row.metric] for run in runs]
+    cycles = max(run["simulated"]["cycles"] for run in runs)
+    ratio = min(run["weights"]["total"] / run["weights"]["kept"] for run in runs)
+    listed = ", ".join(f"{score:.4g}" for score in scores)
+    print(f"{name}: INT8 {row.metric} {listed}; {cycles} RTL cycles; {ratio:.2f}x fewer weights")
+    if row.most_loss is None:
+        return
+    loss = runs[0]["accuracy"]["dense_float"][row.metric] - statistics.mean(scores)
+    speedup = runs[0]["dense"]["simulated"]["cycles"] / cycles
+    minutes = max(run["cpu_seconds"] for run in runs) / 60
+    targets.at_most(f"{name}, {row.metric} lost", loss, row.most_loss)
+    targets.at_least(f"{name}, speed-up on the RTL", speedup, row.least_speedup, "x")
+    targets.at_most(f"{name}, CPU time of a run", minutes, row.most_minutes, " min")
+
+
+def main(arguments: list[str]) -> int:
+    if unknown := set(arguments) - set(ROWS):
+        print(f"no such row: {', '.join(unknown)}. The rows are {', '.join(ROWS)}", file=sys.stderr)
+        return 2
+    rows = {name: ROWS[name] for name in arguments or ROWS}
+    runs: dict[str, list[Any]] = {name: [] for name in rows}
+    # Seed by seed, so that a run cut short has the first seed of as many rows as it can.
+    for seed in range(max(row.seeds for row in rows.values())):
+        for name, row in rows.items():
+            if seed < row.seeds:
+                runs[name].append(build(name, row, seed))
+    targets = Targets()
+    for name, row in rows.items():
+        report(name, row, runs[name], targets)
+    return targets.exit_status()
