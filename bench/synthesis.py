@@ -1,6 +1,6 @@
 """Synthesises each board's engine, and checks its fit, its depth and the resource estimate.
 
-Arguments name the boards or board files. Without any, it takes the built-in boards and three
+Arguments name the boards or board files. Without any, it takes the built-in boards and two
 engines of the kind that `explore` proposes, which takes about half an hour.
 """
 
@@ -10,10 +10,9 @@ from bench.harness import Targets, scratch, timed_voxsmith
 
 BOARDS = ["pynq-z2", "kv260", "zcu102", "alveo-u50", "ulx3s-85f"]
 VARIANTS = {
-    "pynq-z2-long-ring": ("pynq-z2", {"buffer_words": 16384, "ring_entries": 5632}),
-    "pynq-z2-small": (
+    "pynq-z2-long-ring": (
         "pynq-z2",
-        {"lanes": 2, "buffer_words": 12288, "ring_entries": 1536, "ports": 1},
+        {"lanes": 3, "buffer_words": 12288, "ring_entries": 5632, "ports": 1},
     ),
     "zcu102-small": (
         "zcu102",

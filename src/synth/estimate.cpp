@@ -1,5 +1,5 @@
 // Counts of DSPs and RAMs follow from the design. The LUTs and flip-flops of each part were read
-// from Yosys's netlists for the built-in boards; `./dev bench synthesis` checks them on others.
+// from Yosys's netlists for pynq-z2 and kv260; `./dev bench synthesis` checks them on others.
 #include <algorithm>
 #include <bit>
 #include <limits>
@@ -65,12 +65,13 @@ constexpr PartCosts kXilinxCosts{.fixed = {13000, 16500},
                                  .port_word = {135, 10},
                                  .lane_dsps = 34,
                                  .vector_dsps = 8};
-constexpr PartCosts kEcp5Costs{.fixed = {22000, 19000},
-                               .lane = {4000, 1800},
-                               .rotator_word = {400, 192},
+/// Only their total has been checked, on the ULX3S's engine.
+constexpr PartCosts kEcp5Costs{.fixed = {19000, 18000},
+                               .lane = {3000, 1800},
+                               .rotator_word = {290, 192},
                                .bank = {60, 170},
-                               .access_word = {400, 192},
-                               .port_word = {300, 10},
+                               .access_word = {330, 192},
+                               .port_word = {250, 10},
                                .lane_dsps = 67,
                                .vector_dsps = 16};
 
