@@ -71,11 +71,12 @@ def seeds() -> dict[str, list[bytes]]:
         np.save(stream, array)
     np.savez(archives[0], *arrays)
     np.savez_compressed(archives[1], *arrays)
+    scans = [nibabel.Nifti1Image(array, np.eye(4)) for array in arrays[:2]]  # type: ignore[no-untyped-call]
     stored = {path.name: path.read_bytes() for path in BUNDLE.iterdir()}
     return {
         "data.npy": [stream.getvalue() for stream in plain],
         "data.npz": [stream.getvalue() for stream in archives],
-        "data.nii": [nibabel.Nifti1Image(array, np.eye(4)).to_bytes() for array in arrays[:2]],
+        "data.nii": [scan.to_bytes() for scan in scans],
         "data.csv": [b'Title\npath;label;split\r\n"a.npy";1;train\n', b"a.npy 3\n"],
         "board.toml": [path.read_bytes() for path in (ROOT / "boards").glob("*.toml")],
         "manifest.txt": [stored["manifest.txt"].rpartition(b"end ")[0]],

@@ -40,7 +40,7 @@ def main(arguments: list[str]) -> int:
         "stored.npz": np.savez,
         "compressed.npz": np.savez_compressed,
     }.items():
-        save(folder / name, samples)  # type: ignore[operator]
+        save(folder / name, samples)
         command = ["voxsmith", "run", "model.onnx", "--input", name, "-o", "y.npy"]
         finished = subprocess.run(command, cwd=folder, preexec_fn=limit_memory).returncode == 0
         (folder / name).unlink()
