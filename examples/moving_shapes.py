@@ -1,10 +1,11 @@
 """A synthetic action-recognition task and a small 3D CNN for it.
 
 Each clip shows one ring over noise. The class is how it moves, so no single frame gives it away.
-Run as a script, this writes model.onnx and clips.npz to the folder named.
+Run as a script, this writes model.onnx and clips.npz, and the same clips as videos if asked.
 """
 
-import sys
+import argparse
+import subprocess
 import warnings
 from pathlib import Path
 
@@ -15,14 +16,14 @@ from torch import nn
 
 FRAMES = 8
 SIZE = 16
-# Change over a clip in row, column and radius, in pixels.
+# Change over a clip in row, column and radius, in pixels. Sorted, as class folders are numbered.
 MOTIONS = {
-    "left": (0, -4, 0),
-    "right": (0, 4, 0),
-    "up": (-4, 0, 0),
     "down": (4, 0, 0),
     "grow": (0, 0, 2),
+    "left": (0, -4, 0),
+    "right": (0, 4, 0),
     "shrink": (0, 0, -2),
+    "up": (-4, 0, 0),
 }
 SPLITS = {"train": 720, "val": 120, "test": 360}
 
@@ -109,7 +110,27 @@ def write_example(folder: Path) -> tuple[Path, Path]:
     return model_path, data_path
 
 
+def write_videos(data_path: Path, folder: Path) -> None:
+    """Writes SPLIT/CLASS/NNN.mp4, at four times the model's size."""
+    arrays = np.load(data_path)
+    for split in SPLITS:
+        for label, motion in enumerate(MOTIONS):
+            clips = arrays[f"{split}_images"][arrays[f"{split}_labels"] == label]
+            frames = clips.repeat(4, axis=2).repeat(4, axis=3)
+            (folder / split / motion).mkdir(parents=True, exist_ok=True)
+            command = (
+                f"ffmpeg -y -v error -f rawvideo -pix_fmt gray -s {4 * SIZE}x{4 * SIZE} "
+                f"-r {FRAMES} -i - -c:v mpeg4 -q:v 2 -g {FRAMES} -sc_threshold 1000000000 "
+                "-f segment -segment_time 1 -reset_timestamps 1 %03d.mp4"
+            )
+            subprocess.run(command.split(), input=frames.tobytes(), cwd=folder / split / motion, check=True)
+
+
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit("usage: moving_shapes.py FOLDER")
-    print(*write_example(Path(sys.argv[1])), sep="\n")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--videos", action="store_true", help="also write FOLDER/videos")
+    options = parser.parse_args()
+    _, data = write_example(options.folder)
+    if options.videos:
+        write_videos(data, options.folder / "videos")

@@ -48,6 +48,7 @@ CLI::Option* declare(CLI::App& parser, const Option& option) {
 ParsedCommand declare(CLI::App& program, const Command& command) {
   ParsedCommand parsed{&command, program.add_subcommand(command.name, command.summary), {}};
   parsed.parser->group("Commands");
+  parsed.parser->get_help_ptr()->group("Options");
   for (const Option& option : command.options) {
     parsed.options.push_back(declare(*parsed.parser, option));
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cctype>
 #include <charconv>
 #include <cmath>
 
@@ -111,8 +112,10 @@ Options board_options(Board& board) {
 Options preprocessing_flags(Preprocessing& preprocessing) {
   Options options;
   for (const PreprocessingOption& setting : preprocessing_options()) {
+    std::string help(setting.help);
+    help[0] = static_cast<char>(std::toupper(help[0]));
     options.push_back({fmt::format("--{}", setting.name), std::string(setting.value_name),
-                       std::string(setting.help),
+                       help,
                        [setting, &preprocessing](const std::string& text) {
                          set_preprocessing(preprocessing, setting.name, text);
                        },

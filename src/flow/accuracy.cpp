@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/parallel.hpp"
 #include "cpu/float_executor.hpp"
 #include "flow/executor.hpp"
 #include "quant/host_steps.hpp"
@@ -109,12 +108,11 @@ report::Scores scores_of(const Evaluation& evaluation) {
           evaluation.dice};
 }
 
-NamedSplit open_reported_split(const DataSource& data, const Signature& model) {
-  NamedSplit split = reported_split(open_data(data, model, {}, LargeVolumes::kWhole));
+NamedSplit open_reported_split(const DataSource& source, const Dataset& opened, const Signature& model) {
+  NamedSplit split = reported_split(model.segments() ? open_data(source, model, {}, LargeVolumes::kWhole) : opened);
   if (split.name == "train") {
     split.samples = random_subset(split.samples, kMostTrainingSamples, 0);
   }
-  parallel_for(split.samples->size(), [&](int64_t index) { split.samples->at(index); });
   return split;
 }
 

@@ -10,9 +10,9 @@ namespace voxsmith::flow {
 
 report::Scores scores_of(const Evaluation& evaluation);
 
-/// The samples that accuracy is reported on. It reads each once, so that a bad one is refused
-/// before any training.
-NamedSplit open_reported_split(const DataSource& data, const Signature& model);
+/// The samples that accuracy is reported on. `opened` is the source as training sees it, with large
+/// volumes cut into windows; here they stay whole.
+NamedSplit open_reported_split(const DataSource& source, const Dataset& opened, const Signature& model);
 
 /// Runs the float models and the hardware-exact integer one on the same samples. `pruned` is null
 /// if nothing was pruned.

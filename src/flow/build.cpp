@@ -155,8 +155,8 @@ BuildOutcome build(const BuildJob& job, const Feedback& feedback) {
   report::Report report = begin_report(compile);
   const Graph dense = load_model(compile.model, compile.data, feedback);
   const Dataset data = open_data(compile.data, signature_of(dense), feedback);
-  const auto calibration = open_calibration_split(compile.data, data);
-  const NamedSplit reported = open_reported_split(compile.data, signature_of(dense));
+  const auto calibration = calibration_split(data, compile.data.name());
+  const NamedSplit reported = open_reported_split(compile.data, data, signature_of(dense));
 
   std::optional<Checkpoints> checkpoints;
   std::optional<Graph> pruned;

@@ -6,7 +6,6 @@
 #include <random>
 
 #include "base/error.hpp"
-#include "base/parallel.hpp"
 #include "calibrate/quantizer.hpp"
 #include "cpu/integer_executor.hpp"
 #include "data/splits.hpp"
@@ -23,8 +22,6 @@
 namespace voxsmith::flow {
 namespace {
 
-/// Reading this many values takes a second or two.
-constexpr int64_t kMostScannedValues = int64_t{1} << 28;
 /// Another port is worth predicting once the array waits on memory for this share of its time.
 constexpr double kMemoryBoundShare = 0.05;
 
@@ -78,17 +75,6 @@ report::Report begin_report(const CompileJob& job) {
     report.devices.push_back(report::load_device(name));
   }
   return report;
-}
-
-std::shared_ptr<const Samples> open_calibration_split(const DataSource& source,
-                                                      const Dataset& data) {
-  std::shared_ptr<const Samples> samples = calibration_split(data, source.name());
-  const Path kind = source.path.extension();
-  const bool arrays = source.path.empty() || kind == ".npy" || kind == ".npz";
-  if (arrays && samples->size() * samples->at(0).inputs[0].shape.elements() <= kMostScannedValues) {
-    parallel_for(samples->size(), [&](int64_t index) { samples->at(index); });
-  }
-  return samples;
 }
 
 Compiled compile_graph(Graph graph, const Samples& calibration, const CompileJob& job,
@@ -152,9 +138,9 @@ ExtraFiles report_files(const report::Report& report) {
 report::Report compile(const CompileJob& job, const Feedback& feedback) {
   report::Report report = begin_report(job);
   Graph graph = load_model(job.model, job.data, feedback);
-  const auto calibration = open_calibration_split(
-      job.data,
-      open_data(job.data, signature_of(graph), feedback, LargeVolumes::kWindows, Labels::kIgnore));
+  const auto calibration = calibration_split(
+      open_data(job.data, signature_of(graph), feedback, LargeVolumes::kWindows, Labels::kIgnore),
+      job.data.name());
   if (job.baseline) {
     report.baselines = measure_baselines(graph, feedback);
   }

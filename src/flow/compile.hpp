@@ -22,7 +22,7 @@ struct CompileJob {
   bool baseline = false;  ///< Also time the float model on this machine.
 };
 
-/// Quantises and compiles the model, and writes the bundle with its reports. It reads no test
+/// Quantises and compiles the model, and writes the bundle with its reports. It uses no test
 /// sample.
 report::Report compile(const CompileJob& job, const Feedback& feedback = {});
 Summary summarize(const report::Report& report, const Path& bundle);

@@ -18,11 +18,6 @@ struct Compiled {
 /// Checks the job's paths and devices, and fills in what is known before compiling.
 report::Report begin_report(const CompileJob& job);
 
-/// The split that calibrates and trains. Arrays are read through, so that a bad sample is refused
-/// whether or not calibration would have drawn it.
-std::shared_ptr<const Samples> open_calibration_split(const DataSource& source,
-                                                      const Dataset& data);
-
 Compiled compile_graph(Graph graph, const Samples& calibration, const CompileJob& job,
                        const Feedback& feedback);
 

@@ -31,6 +31,19 @@ report::BlockPicture picture_of(const BlockMask& mask) {
   return picture;
 }
 
+void count_instructions(std::vector<report::Layer>& layers, const Program& program) {
+  for (const Segment& segment : program.segments) {
+    for (int queue = 0; queue < isa::kQueues; ++queue) {
+      if (queue == isa::kWeightsQueue && program.weights_stay) {
+        continue;
+      }
+      for (const int32_t layer : segment.streams[queue].layers) {
+        layers.at(layer).instruction_bytes += isa::kInstructionBytes;
+      }
+    }
+  }
+}
+
 }  // namespace
 
 ConvLayers describe_convolutions(const Graph& graph) {
@@ -85,6 +98,7 @@ report::Deployment describe_deployment(const Bundle& bundle, const ConvLayers& c
     layer.schedule = schedules.at(index);
     deployment.layers.push_back(std::move(layer));
   }
+  count_instructions(deployment.layers, program);
   for (const auto& [name, layer] : convolutions) {
     deployment.work.weights += layer.work.weights;
     deployment.work.kept_weights += layer.work.kept_weights;

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "calibrate/quantizer.hpp"
 #include "flow/accuracy.hpp"
-#include "flow/compile_steps.hpp"
+#include "flow/compile.hpp"
 #include "flow/describe.hpp"
 #include "onnx/export.hpp"
 #include "prune/blocks.hpp"
@@ -33,10 +33,6 @@ double predicted_cycles(const Graph& graph, const Board& board,
   return static_cast<double>(describe_deployment(bundle, {}, compilation.layers).latency_cycles());
 }
 
-Dataset open_if_given(const DataSource& data, const Graph& graph, const Feedback& feedback) {
-  return data.empty() ? Dataset{} : open_data(data, signature_of(graph), feedback);
-}
-
 }  // namespace
 
 void require_one_goal(const PruneSettings& settings) {
@@ -50,7 +46,7 @@ Pruning::Pruning(const PruneJob& job, const Graph& dense, const Dataset& dataset
                  const Path& checkpoint, const Feedback& feedback)
     : dense_(&dense), board_(&job.board), feedback_(&feedback) {
   if (!job.data.empty()) {
-    data_.train = open_calibration_split(job.data, dataset);
+    data_.train = calibration_split(dataset, job.data.name());
     data_.validation = dataset.train ? dataset.validation : nullptr;
   }
   request_ = {.target = target_of(job.settings),
@@ -97,11 +93,12 @@ PruneOutcome prune(const PruneJob& job, const Feedback& feedback) {
     require_output_file(job.output, {job.model.path, job.data.path});
   }
   const Graph dense = load_model(job.model, job.data, feedback);
-  const Pruning pruning(job, dense, open_if_given(job.data, dense, feedback),
+  const Dataset data = job.data.empty() ? Dataset{} : open_data(job.data, signature_of(dense), feedback);
+  const Pruning pruning(job, dense, data,
                         job.dry_run ? "" : job.output.string() + ".checkpoint", feedback);
   std::optional<NamedSplit> reported;
   if (!job.data.empty() && !job.dry_run) {
-    reported = open_reported_split(job.data, signature_of(dense));
+    reported = open_reported_split(job.data, data, signature_of(dense));
   }
 
   PruneOutcome outcome{job.board, pruning.plan()};

@@ -96,7 +96,7 @@ std::string list(const std::vector<std::string>& sentences, std::string_view sty
 
 std::string accuracy_section(const Report& report) {
   if (!report.accuracy) {
-    return "<p>Compiling reads no test data. <code>voxsmith build</code> measures every stage.</p>";
+    return "<p>Compiling uses no test data. <code>voxsmith build</code> measures every stage.</p>";
   }
   return fmt::format(
       "<p>{} On the same {}. Change, in points, and agreement are against the first row; the "
@@ -183,11 +183,11 @@ std::string layers_section(const Report& report) {
     std::vector<std::string> row{
         fmt::format("{}. {}<small>{}{}</small>", index + 1, escaped(layer.name),
                     escaped(layer.kind), layer.schedule.output_on_chip ? ", output on chip" : ""),
-        cycle_bar(counters, longest),
+        cycle_bar(counters, counters[isa::kCycles]) + share_bar(share(counters[isa::kCycles], longest)),
         grouped(counters[isa::kCycles]),
         std::string(kRoofNames[static_cast<size_t>(predicted.roof)]),
         bytes_text(bytes),
-        bytes_text(std::max<int64_t>(bytes - layer.schedule.least_ddr_bytes, 0)),
+        bytes_text(std::max<int64_t>(bytes - layer.schedule.least_ddr_bytes - layer.instruction_bytes, 0)),
         grouped(layer.schedule.tiles),
         layer.work.weights > 0 ? percent(layer.work.kept_weights, layer.work.weights) : "",
         block_chart(layer.blocks)};

@@ -41,8 +41,11 @@ Json layers_json(const Deployment& deployment, const Board& board) {
     object["multiplier_use"] =
         share(layer.work.executed_macs, predicted.counters[isa::kCycles] * multipliers(board));
     object["least_ddr_bytes"] = layer.schedule.least_ddr_bytes;
+    object["instruction_bytes"] = layer.instruction_bytes;
     object["stage"] = layer.schedule.stage;
     object["tiles"] = layer.schedule.tiles;
+    object["tile"] = layer.schedule.tile;
+    object["loop_order"] = layer.schedule.channels_outermost ? "channels" : "positions";
     object["output_on_chip"] = layer.schedule.output_on_chip;
     object["weight_entries"] = layer.schedule.weight_entries;
     if (deployment.simulation) {

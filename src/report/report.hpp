@@ -36,6 +36,7 @@ struct Layer {
   Work work;
   BlockPicture blocks;
   LayerSchedule schedule;
+  int64_t instruction_bytes = 0;  ///< Fetched in the steady state.
 };
 
 struct HostStep {

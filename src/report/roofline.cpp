@@ -17,8 +17,8 @@ constexpr double kLeft = 76;
 constexpr double kRight = kWidth - 24;
 constexpr double kTop = 28;
 constexpr double kBottom = kHeight - 56;
-/// With more layers than this, their numbers would cover each other.
-constexpr size_t kMostLabels = 24;
+/// A layer's number is left out if it would come this close to another.
+constexpr double kLabelSpacing = 20;
 
 struct Point {
   double intensity = 0;  ///< MACs for each DDR byte; 0 if the layer moves none.
@@ -135,26 +135,38 @@ std::string draw_roofs(const Roofs& roofs, const Axis& x, const Axis& y) {
                            rounded(roofs.peak)));
 }
 
-std::string draw_marker(const Marker& marker, const std::string& name, bool labelled, const Axis& x,
+double across(const Point& point, const Axis& x) {
+  return point.intensity > 0 ? x(point.intensity) : kRight;
+}
+
+std::string draw_marker(const Marker& marker, const std::string& name, const Axis& x,
                         const Axis& y) {
-  const auto across = [&](const Point& point) {
-    return point.intensity > 0 ? x(point.intensity) : kRight;
-  };
   const auto dot = [&](const Point& point, std::string_view style) {
     return fmt::format(
         R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="5"><title>{}: {} GMAC/s</title></circle>)",
-        style, across(point), y(point.rate), escaped(name), rounded(point.rate));
+        style, across(point, x), y(point.rate), escaped(name), rounded(point.rate));
   };
   std::string markup;
   if (marker.dense) {
-    markup += line(across(*marker.dense), y(marker.dense->rate), across(marker.point),
+    markup += line(across(*marker.dense, x), y(marker.dense->rate), across(marker.point, x),
                    y(marker.point.rate), "link") +
               dot(*marker.dense, "dense");
   }
-  markup += dot(marker.point, "kept");
-  if (labelled) {
-    markup += label(across(marker.point), y(marker.point.rate) + 21, "middle",
-                    std::to_string(marker.layer + 1));
+  return markup + dot(marker.point, "kept") + "\n";
+}
+
+std::string draw_numbers(const std::vector<Marker>& markers, const Axis& x, const Axis& y) {
+  std::string markup;
+  std::vector<std::pair<double, double>> taken;
+  for (const Marker& marker : markers) {
+    const double left = across(marker.point, x);
+    const double top = y(marker.point.rate) + kLabelSpacing;
+    if (std::ranges::none_of(taken, [&](const auto& place) {
+          return std::hypot(place.first - left, place.second - top) < kLabelSpacing;
+        })) {
+      taken.emplace_back(left, top);
+      markup += label(left, top, "middle", std::to_string(marker.layer + 1));
+    }
   }
   return markup;
 }
@@ -178,10 +190,9 @@ std::string roofline_chart(const Report& report) {
   const Axis y(rates, kBottom, kTop);
   std::string markup = draw_axes(x, y) + draw_roofs(roofs, x, y);
   for (const Marker& marker : markers) {
-    markup += draw_marker(marker, report.deployment.layers[marker.layer].name,
-                          markers.size() <= kMostLabels, x, y) +
-              "\n";
+    markup += draw_marker(marker, report.deployment.layers[marker.layer].name, x, y);
   }
+  markup += draw_numbers(markers, x, y);
   return fmt::format(
       R"(<svg class="roofline" viewBox="0 0 {} {}" role="img" aria-label="Roofline">{}</svg>)",
       kWidth, kHeight, markup);
