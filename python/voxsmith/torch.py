@@ -97,7 +97,7 @@ class Pruner:
     """What attach() returns."""
 
     plan: Result
-    """As `voxsmith prune --dry-run --json` prints it."""
+    """As `voxsmith prune --dry-run --json` prints it; empty if the masks were given."""
     masks: dict[str, Tensor]
     """By parameter name, true for each weight that stays."""
 
@@ -213,16 +213,23 @@ def attach(
     allocation: Literal["hardware", "uniform"] = "hardware",
     clock_mhz: float | None = None,
     quantise: bool = True,
+    masks: dict[str, Tensor] | None = None,
 ) -> Pruner:
     """Zeroes the blocks that the board's plan prunes, and hooks masks and fake INT8 onto `model`.
 
     `samples` is a batch of training inputs, a few dozen if possible, on which each layer's
     sensitivity is measured. Under torchrun every rank calls this, and all get rank 0's masks.
-    `model` may be wrapped in DistributedDataParallel before or afterwards.
+    `model` may be wrapped in DistributedDataParallel before or afterwards. To resume a run, give
+    its Pruner.masks in place of a goal.
     """
     if isinstance(model, nn.parallel.DistributedDataParallel):
         model = model.module
     inputs = (samples,) if isinstance(samples, Tensor) else tuple(samples)
+    example = tuple(tensor[:1].detach() for tensor in inputs)
+    if masks is not None:
+        if ratio is not None or target_ms is not None:
+            raise _core.InputError("masks: they take the place of a goal. Give one or the other.")
+        return Pruner(model, example, masks, {}, quantise)
     target = to_board(board, clock_mhz)
     pruning = _core.Pruning(ratio, target_ms, None, None, allocation, "", 0)
     shared = distributed.is_available() and distributed.is_initialized()
@@ -236,5 +243,5 @@ def attach(
         distributed.broadcast_object_list(outcome)
     if isinstance(outcome[0], Exception):
         raise outcome[0]
-    masks, plan = outcome[0]
-    return Pruner(model, tuple(tensor[:1].detach() for tensor in inputs), masks, plan, quantise)
+    planned, plan = outcome[0]
+    return Pruner(model, example, planned, plan, quantise)

@@ -114,8 +114,7 @@ Options preprocessing_flags(Preprocessing& preprocessing) {
   for (const PreprocessingOption& setting : preprocessing_options()) {
     std::string help(setting.help);
     help[0] = static_cast<char>(std::toupper(help[0]));
-    options.push_back({fmt::format("--{}", setting.name), std::string(setting.value_name),
-                       help,
+    options.push_back({fmt::format("--{}", setting.name), std::string(setting.value_name), help,
                        [setting, &preprocessing](const std::string& text) {
                          set_preprocessing(preprocessing, setting.name, text);
                        },

@@ -108,8 +108,10 @@ report::Scores scores_of(const Evaluation& evaluation) {
           evaluation.dice};
 }
 
-NamedSplit open_reported_split(const DataSource& source, const Dataset& opened, const Signature& model) {
-  NamedSplit split = reported_split(model.segments() ? open_data(source, model, {}, LargeVolumes::kWhole) : opened);
+NamedSplit open_reported_split(const DataSource& source, const Dataset& opened,
+                               const Signature& model) {
+  NamedSplit split = reported_split(
+      model.segments() ? open_data(source, model, {}, LargeVolumes::kWhole) : opened);
   if (split.name == "train") {
     split.samples = random_subset(split.samples, kMostTrainingSamples, 0);
   }

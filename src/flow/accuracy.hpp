@@ -12,7 +12,8 @@ report::Scores scores_of(const Evaluation& evaluation);
 
 /// The samples that accuracy is reported on. `opened` is the source as training sees it, with large
 /// volumes cut into windows; here they stay whole.
-NamedSplit open_reported_split(const DataSource& source, const Dataset& opened, const Signature& model);
+NamedSplit open_reported_split(const DataSource& source, const Dataset& opened,
+                               const Signature& model);
 
 /// Runs the float models and the hardware-exact integer one on the same samples. `pruned` is null
 /// if nothing was pruned.

@@ -93,9 +93,10 @@ PruneOutcome prune(const PruneJob& job, const Feedback& feedback) {
     require_output_file(job.output, {job.model.path, job.data.path});
   }
   const Graph dense = load_model(job.model, job.data, feedback);
-  const Dataset data = job.data.empty() ? Dataset{} : open_data(job.data, signature_of(dense), feedback);
-  const Pruning pruning(job, dense, data,
-                        job.dry_run ? "" : job.output.string() + ".checkpoint", feedback);
+  const Dataset data =
+      job.data.empty() ? Dataset{} : open_data(job.data, signature_of(dense), feedback);
+  const Pruning pruning(job, dense, data, job.dry_run ? "" : job.output.string() + ".checkpoint",
+                        feedback);
   std::optional<NamedSplit> reported;
   if (!job.data.empty() && !job.dry_run) {
     reported = open_reported_split(job.data, data, signature_of(dense));

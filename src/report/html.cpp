@@ -183,11 +183,13 @@ std::string layers_section(const Report& report) {
     std::vector<std::string> row{
         fmt::format("{}. {}<small>{}{}</small>", index + 1, escaped(layer.name),
                     escaped(layer.kind), layer.schedule.output_on_chip ? ", output on chip" : ""),
-        cycle_bar(counters, counters[isa::kCycles]) + share_bar(share(counters[isa::kCycles], longest)),
+        cycle_bar(counters, counters[isa::kCycles]) +
+            share_bar(share(counters[isa::kCycles], longest)),
         grouped(counters[isa::kCycles]),
         std::string(kRoofNames[static_cast<size_t>(predicted.roof)]),
         bytes_text(bytes),
-        bytes_text(std::max<int64_t>(bytes - layer.schedule.least_ddr_bytes - layer.instruction_bytes, 0)),
+        bytes_text(
+            std::max<int64_t>(bytes - layer.schedule.least_ddr_bytes - layer.instruction_bytes, 0)),
         grouped(layer.schedule.tiles),
         layer.work.weights > 0 ? percent(layer.work.kept_weights, layer.work.weights) : "",
         block_chart(layer.blocks)};

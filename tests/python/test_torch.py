@@ -73,6 +73,11 @@ def test_own_loop_keeps_zeros_and_exports_what_was_planned(tmp_path, allocation)
         pruner.detach()
         assert torch.equal(model(inputs), plain(inputs))
 
+    resumed = voxsmith.torch.attach(plain.train(), inputs, "pynq-z2", masks=pruner.masks)
+    train(plain, resumed, inputs, labels, 2)
+    for name, mask in pruner.masks.items():
+        assert torch.equal(plain.get_parameter(name) != 0, mask)
+
 
 def test_two_gloo_processes_share_masks_and_weights(tmp_path):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
