@@ -100,10 +100,14 @@ class Checkpoints {
   Path training() const { return folder_ / "training"; }
   const Path& pruned() const { return pruned_; }
 
-  /// Spares anything else in the folder.
+  /// With what builds of other settings left, but nothing else that the folder holds.
   void remove() const {
     std::error_code ignored;
-    fs::remove(pruned_, ignored);
+    for (const Path& file : std::vector<Path>(fs::directory_iterator(folder_, ignored), {})) {
+      if (file == training() || file.filename().string().starts_with("pruned-")) {
+        fs::remove(file, ignored);
+      }
+    }
     fs::remove(folder_, ignored);
   }
 

@@ -162,7 +162,7 @@ void require_output_bundle(const Path& output, const std::vector<Path>& inputs) 
   for (const Path& input : inputs) {
     if (!input.empty() && fs::exists(output) && lies_within(input, output)) {
       throw InputError(output.string(),
-                       fmt::format("replacing it would delete the input {}", input.string()),
+                       fmt::format("it holds the input {}, which a new bundle could replace", input.string()),
                        "Choose another folder for the output");
     }
   }

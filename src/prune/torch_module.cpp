@@ -1,5 +1,4 @@
 #include <dlfcn.h>
-#include <fmt/format.h>
 
 #include "base/error.hpp"
 #include "prune/trainer.hpp"
@@ -21,21 +20,22 @@ Path own_folder() {
   return program.parent_path();
 }
 
-const pruning::TorchModule* load_module() {
-  const Path folder = own_folder();
-  std::string cause = fmt::format("it is neither in {} nor in ../lib from there", folder.string());
+/// A program that links the installed library lies elsewhere, and finds it by its own search path.
+Path module_path() {
   for (const char* place : {".", "../lib", "lib", "../../lib"}) {
-    const Path file = folder / place / kModuleName;
-    if (!std::filesystem::exists(file)) {
-      continue;
+    if (Path file = own_folder() / place / kModuleName; std::filesystem::exists(file)) {
+      return file;
     }
-    void* handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
-    if (void* entry = handle != nullptr ? dlsym(handle, pruning::kTorchModuleEntry) : nullptr) {
-      return reinterpret_cast<const pruning::TorchModule* (*)()>(entry)();
-    }
-    cause = dlerror();
-    break;
   }
+  return kModuleName;
+}
+
+const pruning::TorchModule* load_module() {
+  void* handle = dlopen(module_path().c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (void* entry = handle != nullptr ? dlsym(handle, pruning::kTorchModuleEntry) : nullptr) {
+    return reinterpret_cast<const pruning::TorchModule* (*)()>(entry)();
+  }
+  const std::string cause = dlerror();
   throw InputError(kModuleName, "the fine-tuning module cannot be loaded: " + cause,
                    "Install libtorch and Voxsmith's module, or prune without them by "
                    "--allocation uniform --epochs 0");

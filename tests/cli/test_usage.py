@@ -90,7 +90,7 @@ def test_outputs_never_destroy_other_files(tmp_path, example):
     bundle = shutil.copytree(example.bundle, tmp_path / "bundle")
     inside = shutil.copy(example.model, bundle / "pruned.onnx")
     assert_refused(tmp_path, command_line("prune", model, example.x, model), "overwritten")
-    assert_refused(tmp_path, command_line("compile", inside, example.x, bundle), "would delete")
+    assert_refused(tmp_path, command_line("compile", inside, example.x, bundle), "holds the input")
     assert_refused(tmp_path, command_line("build", example.model, example.x, tmp_path), tmp_path)
     assert_refused(tmp_path, command_line("build", model, example.x, model / "out"), "written")
 
