@@ -161,9 +161,10 @@ void require_output_bundle(const Path& output, const std::vector<Path>& inputs) 
   require_bundle_destination(output);
   for (const Path& input : inputs) {
     if (!input.empty() && fs::exists(output) && lies_within(input, output)) {
-      throw InputError(output.string(),
-                       fmt::format("it holds the input {}, which a new bundle could replace", input.string()),
-                       "Choose another folder for the output");
+      throw InputError(
+          output.string(),
+          fmt::format("it holds the input {}, which a new bundle could replace", input.string()),
+          "Choose another folder for the output");
     }
   }
 }
