@@ -123,7 +123,9 @@ def write_videos(data_path: Path, folder: Path) -> None:
                 f"-r {FRAMES} -i - -c:v mpeg4 -q:v 2 -g {FRAMES} -sc_threshold 1000000000 "
                 "-f segment -segment_time 1 -reset_timestamps 1 %03d.mp4"
             )
-            subprocess.run(command.split(), input=frames.tobytes(), cwd=folder / split / motion, check=True)
+            subprocess.run(
+                command.split(), input=frames.tobytes(), cwd=folder / split / motion, check=True
+            )
 
 
 if __name__ == "__main__":

@@ -69,7 +69,9 @@ def test_page_shows_the_reports_figures(tmp_path, example):
     assert page.tags.count("circle") == 2 * len(convolutions)
     assert report["baselines"][0]["device"] in page.text
     bound = re.search(r"Dense model +bound +\S+ ms +(\S+) ms", page.text)
-    assert float(bound[1]) == pytest.approx(report["macs"]["dense"] / 1e3, rel=0.01)
+    assert float(bound[1].replace(",", "")) == pytest.approx(
+        report["macs"]["dense"] / 1e3, rel=0.01
+    )
 
 
 def test_bad_device_file(tmp_path, example):
