@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "onnx/model_builder.hpp"
+#include "onnx/ports.hpp"
 #include "onnx/resize.hpp"
 
 namespace voxsmith {
@@ -51,17 +52,6 @@ int spatial_rank(const Graph& graph) {
 Sizes prefixed(int64_t first, Sizes dims) {
   dims.insert(dims.begin(), first);
   return dims;
-}
-
-Declaration declaration_of(const Port& port) {
-  std::vector<DeclaredAxis> axes;
-  if (port.declared.has_batch_axis) {
-    axes.push_back({port.declared.batch_size, port.declared.batch_name});
-  }
-  for (const int64_t size : port.dims) {
-    axes.push_back({size});
-  }
-  return {port.name, static_cast<ElementType>(port.declared.element_type), axes};
 }
 
 bool has_one_value(const std::vector<float>& values) {
@@ -217,28 +207,6 @@ class Exporter {
     builder_.add_output(value, declaration);
   }
 
-  /// The first mode in which one Resize does what all of these Resample nodes do.
-  std::optional<ResizeMode> common_resize_mode(std::span<const Node> nodes) const {
-    for (const std::string_view interpolation : kInterpolations) {
-      // The last mode is no longer part of ONNX.
-      for (const std::string_view coordinates : std::span(kCoordinateModes).first(5)) {
-        const ResizeMode mode{coordinates, interpolation};
-        const bool by_scales = std::get<Resample>(nodes[0].op).scale != 0;
-        const bool matches = std::ranges::all_of(nodes, [&](const Node& node) {
-          const auto& resample = std::get<Resample>(node.op);
-          const int64_t size = graph_.tensors[node.inputs[0]].extent[resample.axis];
-          return (resample.scale != 0) == by_scales &&
-                 resize_taps(mode, size, std::ssize(resample.taps), resample.scale) ==
-                     resample.taps;
-        });
-        if (matches) {
-          return mode;
-        }
-      }
-    }
-    return std::nullopt;
-  }
-
   /// Writes as many leading Resample nodes as one Resize can stand for, and returns how many.
   size_t write_resize(std::span<const Node> nodes, const std::vector<bool>& joinable) {
     size_t count = 0;
@@ -251,7 +219,7 @@ class Exporter {
       }
     }
     for (; count > 0; --count) {
-      if (const std::optional<ResizeMode> mode = common_resize_mode(nodes.first(count))) {
+      if (const std::optional<ResizeMode> mode = common_resize_mode(graph_, nodes.first(count))) {
         write_resize_in(*mode, nodes.first(count));
         break;
       }

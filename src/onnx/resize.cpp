@@ -55,4 +55,24 @@ std::vector<Resample::Tap> resize_taps(const ResizeMode& mode, int64_t input, in
   return taps;
 }
 
+std::optional<ResizeMode> common_resize_mode(const Graph& graph, std::span<const Node> nodes) {
+  for (const std::string_view interpolation : kInterpolations) {
+    // The last mode is no longer part of ONNX.
+    for (const std::string_view coordinates : std::span(kCoordinateModes).first(5)) {
+      const ResizeMode mode{coordinates, interpolation};
+      const bool by_scales = std::get<Resample>(nodes[0].op).scale != 0;
+      const bool matches = std::ranges::all_of(nodes, [&](const Node& node) {
+        const auto& resample = std::get<Resample>(node.op);
+        const int64_t size = graph.tensors[node.inputs[0]].extent[resample.axis];
+        return (resample.scale != 0) == by_scales &&
+               resize_taps(mode, size, std::ssize(resample.taps), resample.scale) == resample.taps;
+      });
+      if (matches) {
+        return mode;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace voxsmith::onnx_io

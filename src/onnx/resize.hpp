@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -24,5 +26,8 @@ struct ResizeMode {
 /// What ONNX's Resize does along one axis. `scale` is 0 where the model gives sizes.
 std::vector<Resample::Tap> resize_taps(const ResizeMode& mode, int64_t input, int64_t output,
                                        float scale);
+
+/// The first mode in which one Resize does what all of these Resample nodes do.
+std::optional<ResizeMode> common_resize_mode(const Graph& graph, std::span<const Node> nodes);
 
 }  // namespace voxsmith::onnx_io

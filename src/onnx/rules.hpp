@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string_view>
 
@@ -47,11 +48,13 @@ View apply_resample(Site& site, const View& input, int logical_axis, Resample re
 View mix_channels(Site& site, const View& input, int logical_axis,
                   const std::vector<Sizes>& sources, float weight = 1);
 
-/// Constant padding, or cropping, of spatial axes by (begin, end). The key is the logical axis.
+/// Padding before and after along one axis. A negative amount crops.
 struct Margin {
   int64_t begin;
   int64_t end;
 };
+
+/// Emits a Pad, unless there are no margins. Their key is the logical axis.
 View apply_pad(Site& site, const View& input, const std::map<int, Margin>& margins, float value,
                std::string_view suffix = "");
 
