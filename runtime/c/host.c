@@ -55,9 +55,11 @@ void voxsmith_dequantize(const model_port* port, float* values) {
   const int8_t* source = port->quantized;
   for (int64_t row = 0; row < port->channels * rows; ++row) {
     float* target = values + user_row(port, row);
+    const float gain = port->gain.count > 0 ? (float)port->gain.values[row / rows] : 1;
+    const float offset = port->gain.count > 0 ? (float)port->offset.values[row / rows] : 0;
     for (int64_t w = 0; w < port->extent[2]; ++w) {
-      target[w * port->strides[3]] =
-          (float)(*source++ - (int)port->zero_point) * (float)port->scale;
+      const float value = (float)(*source++ - (int)port->zero_point) * (float)port->scale;
+      target[w * port->strides[3]] = value * gain + offset;
     }
   }
   for (int64_t row = 0; port->softmax && row < rows; ++row) {

@@ -122,8 +122,8 @@ static void read_tensor(word_reader* in, model_port* port) {
 
 static void read_port(word_reader* in, model_port* port, int64_t region_bytes, bool is_output) {
   read_tensor(in, port);
-  require(in, is_output ||
-                  (port->gain.count == port->channels && port->offset.count == port->channels));
+  require(in, port->offset.count == port->gain.count &&
+                  (port->gain.count == port->channels || (is_output && port->gain.count == 0)));
   port->placed_offset = integer(in, 0, region_bytes);
   port->placed_extent = integers(in, 3, 1, kMostExtent);
   port->placed_stride = integers(in, 3, 1, kMostExtent);

@@ -10,11 +10,13 @@
 
 namespace voxsmith::calibrate {
 
-/// How a tensor is stored: float value = (q - zero_point) * scale * gains[channel].
+/// How a tensor is stored: float value = (q - zero_point) * scale * gains[channel], plus
+/// offsets[channel] for an output that has them.
 struct Encoding {
   float scale = 1;
   int32_t zero_point = 0;
   std::vector<float> gains;
+  std::vector<float> offsets;
 
   double step(int64_t channel) const { return static_cast<double>(scale) * gains[channel]; }
 

@@ -131,7 +131,9 @@ double FilterQuantizer::weight_unit(int64_t channel) const {
 double FilterQuantizer::bias_steps(int64_t channel) const {
   // Past this, the output is constant whatever the bias is.
   constexpr double kLimit = kLargestAccumulator / 4;
-  return std::clamp(layer_.finish.shift[channel] / output_.step(channel), -kLimit, kLimit);
+  const double offset = output_.offsets.empty() ? 0 : output_.offsets[channel];
+  return std::clamp((layer_.finish.shift[channel] - offset) / output_.step(channel), -kLimit,
+                    kLimit);
 }
 
 double FilterQuantizer::least_factor(int64_t channel) const {

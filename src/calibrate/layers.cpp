@@ -1,6 +1,7 @@
 #include "calibrate/layers.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "base/overloaded.hpp"
@@ -19,12 +20,6 @@ ConvLayer identity_layer(int64_t channels) {
 
 bool clips(const Finish& finish) {
   return finish.clip.min > -kInfinity || finish.clip.max < kInfinity;
-}
-
-/// Whether the layer's finish has got no further than its scale and shift.
-bool is_linear(const Layer& layer) {
-  const Finish* finish = layer.finish();
-  return finish != nullptr && finish->slopes.empty() && !clips(*finish) && layer.inputs.size() == 1;
 }
 
 /// A Relu can make way for a residual, by becoming a slope of zero.
@@ -167,12 +162,12 @@ class Fuser {
         return;
       }
     }
-    Finish& finish = *extend(node, node.inputs[0], is_linear).finish();
+    Finish& finish = *extend(node, node.inputs[0], std::mem_fn(&Layer::is_linear)).finish();
     compose(finish.scale, finish.shift, affine);
   }
 
   void add(const Node& node, const Leaky& leaky) {
-    extend(node, node.inputs[0], is_linear).finish()->slopes = leaky.slopes;
+    extend(node, node.inputs[0], std::mem_fn(&Layer::is_linear)).finish()->slopes = leaky.slopes;
   }
 
   void add(const Node& node, const Clip& clip) {
@@ -295,6 +290,10 @@ float TableLayer::operator()(float x) const {
 bool Layer::shares_scale() const {
   return std::holds_alternative<MaxPool>(op) || std::holds_alternative<Pad>(op) ||
          std::holds_alternative<Concat>(op) || std::holds_alternative<Resample>(op);
+}
+
+bool Layer::is_linear() const {
+  return finish() != nullptr && finish()->slopes.empty() && !clips(*finish()) && inputs.size() == 1;
 }
 
 const Finish* Layer::finish() const {

@@ -57,6 +57,8 @@ struct Layer {
 
   /// Whether the inputs and the output must have one scale and zero point.
   bool shares_scale() const;
+  /// Whether it has a finish that has got no further than its scale and shift.
+  bool is_linear() const;
   /// Null for a layer that has none.
   const Finish* finish() const;
   Finish* finish();

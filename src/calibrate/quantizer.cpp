@@ -194,7 +194,7 @@ Quantization quantize(const Graph& graph, const Samples& calibration,
     std::optional<TensorOrigin>& origin = result.origins.emplace_back();
     if (tensor.source < std::ssize(graph.tensors)) {
       const bool plain = std::ranges::all_of(encoding.gains, [](float gain) { return gain == 1; });
-      origin = {tensor.source, plain ? std::vector<float>{} : encoding.gains};
+      origin = {tensor.source, plain ? std::vector<float>{} : encoding.gains, encoding.offsets};
     }
   }
   for (const LayerInput& input : model.graph.inputs) {
@@ -204,7 +204,13 @@ Quantization quantize(const Graph& graph, const Samples& calibration,
     result.graph.nodes.push_back({layer.name, std::visit(OperatorQuantizer(model, layer), layer.op),
                                   layer.inputs, layer.output});
   }
-  result.graph.outputs = model.graph.outputs;
+  for (QuantizedOutput output : model.graph.outputs) {
+    if (const Encoding& encoding = model.encodings[output.port.tensor]; !encoding.offsets.empty()) {
+      output.gain = encoding.gains;
+      output.offset = encoding.offsets;
+    }
+    result.graph.outputs.push_back(std::move(output));
+  }
   verify(result.graph);
   return result;
 }

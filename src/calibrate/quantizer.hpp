@@ -23,9 +23,10 @@ struct QuantizeOptions {
 /// The float tensor that an integer tensor stands for.
 struct TensorOrigin {
   TensorId tensor = 0;
-  /// The float tensor's value is the integer tensor's real value times its channel's gain. It is
-  /// empty where all are 1.
+  /// The float tensor's value is the integer tensor's real value times its channel's gain, plus
+  /// its channel's offset. Each is empty where it would change nothing.
   std::vector<float> gain;
+  std::vector<float> offset;
 };
 
 struct Quantization {

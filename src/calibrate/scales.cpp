@@ -101,6 +101,9 @@ class ScaleChooser {
     for (const Layer& layer : graph_.layers) {
       choose_range(layer);
     }
+    for (const QuantizedOutput& output : graph_.outputs) {
+      sharpen_scores(output.port.tensor);
+    }
     form_groups();
     meet_engine_limits();
     return std::move(encodings_);
@@ -177,6 +180,29 @@ class ScaleChooser {
         layer.inputs[0] >= std::ssize(graph_.inputs)) {
       Interval& input = ranges_[layer.inputs[0]];
       input = without_flat_ends(input, *table, range.width() / kLevels / 4);
+    }
+  }
+
+  /// Close scores that round to one level tie, which costs a classifier more than all its other
+  /// rounding. So each class gets a finer grid of its own, by dropping the low scores that it never
+  /// has. It keeps the top of the range, because calibration may not have seen that class.
+  void sharpen_scores(TensorId tensor) {
+    constexpr int64_t kLeastSamples = 16;
+    constexpr double kLeastGain = 0.25;
+    const auto layer = std::ranges::find(graph_.layers, tensor, &Layer::output);
+    const TensorStatistics& scores = seen(tensor);
+    const Interval shared = ranges_[tensor];
+    if (!std::holds_alternative<ConvLayer>(layer->op) || !layer->is_linear() || uses_[tensor] > 1 ||
+        scores.ranges.size() < 2 || scores.samples < kLeastSamples || shared.low == 0) {
+      return;
+    }
+    Encoding& encoding = encodings_[tensor];
+    for (size_t channel = 0; channel < scores.ranges.size(); ++channel) {
+      const Interval& own = scores.ranges[channel];
+      const double low = own.low - 2 * own.width() / std::sqrt(scores.samples);
+      const double gain = std::clamp((shared.high - low) / shared.width(), kLeastGain, 1.0);
+      encoding.gains[channel] = static_cast<float>(gain);
+      encoding.offsets.push_back(static_cast<float>(shared.high * (1 - gain)));
     }
   }
 

@@ -8,6 +8,7 @@ Command compile_command();
 Command build_command();
 Command run_command();
 Command eval_command();
+Command compare_command();
 Command explore_command();
 Command synth_command();
 Command boards_command();
@@ -16,8 +17,9 @@ Command disassemble_command();
 std::vector<Command> all_commands() {
   return {
       check_command(),  //
-      prune_command(),   compile_command(), build_command(),  run_command(),         eval_command(),
-      explore_command(), synth_command(),   boards_command(), disassemble_command(),
+      prune_command(),  compile_command(),     build_command(),   run_command(),
+      eval_command(),   compare_command(),     explore_command(), synth_command(),
+      boards_command(), disassemble_command(),
   };
 }
 

@@ -102,16 +102,17 @@ class FloatComparer {
     IntegerExecutor alone;
   };
 
-  /// Calls `visit` with each element's index and its channel's step.
+  /// Calls `visit` with each element's index, and its channel's step and offset.
   template <class Visitor>
   void for_each_element(TensorId tensor, Visitor visit) const {
     const QuantizedTensor& stored = quantization_.graph.tensors[tensor];
     const std::vector<float>& gain = quantization_.origins[tensor]->gain;
+    const std::vector<float>& offset = quantization_.origins[tensor]->offset;
     const int64_t positions = stored.shape.positions();
     for (int64_t channel = 0; channel < stored.shape.channels; ++channel) {
       const double step = static_cast<double>(stored.scale) * (gain.empty() ? 1 : gain[channel]);
       for (int64_t index = channel * positions; index < (channel + 1) * positions; ++index) {
-        visit(index, step);
+        visit(index, step, offset.empty() ? 0 : offset[channel]);
       }
     }
   }
@@ -120,9 +121,9 @@ class FloatComparer {
     const int32_t zero_point = quantization_.graph.tensors[tensor].zero_point;
     Tally& tally = tallies_[tensor];
     Int8Map map{exact.shape, std::vector<int8_t>(exact.values.size())};
-    for_each_element(tensor, [&](int64_t index, double step) {
+    for_each_element(tensor, [&](int64_t index, double step, double offset) {
       const double value = exact.values[index];
-      const double level = std::floor(value / step + 0.5) + zero_point;
+      const double level = std::floor((value - offset) / step + 0.5) + zero_point;
       const double kept = std::min(127.0, std::max(-128.0, level));
       map.values[index] = static_cast<int8_t>(kept);
       tally.clipped += kept != level ? 1 : 0;
@@ -135,8 +136,8 @@ class FloatComparer {
   double squared_error(TensorId tensor, const Int8Map& map, const FloatMap& exact) const {
     const int32_t zero_point = quantization_.graph.tensors[tensor].zero_point;
     double total = 0;
-    for_each_element(tensor, [&](int64_t index, double step) {
-      const double error = (map.values[index] - zero_point) * step - exact.values[index];
+    for_each_element(tensor, [&](int64_t index, double step, double offset) {
+      const double error = (map.values[index] - zero_point) * step + offset - exact.values[index];
       total += error * error;
     });
     return total;

@@ -241,7 +241,9 @@ std::string encode_program(const Bundle& bundle) {
   placement = program.outputs.begin();
   out.list(graph.outputs, [&](const QuantizedOutput& output) {
     write_port(out, output.port, graph.tensors[output.port.tensor]);
-    out.integers(std::array<int64_t, 3>{output.softmax.empty() ? 0 : 1, 0, 0});
+    out.integer(output.softmax.empty() ? 0 : 1);
+    out.real_list(output.gain);
+    out.real_list(output.offset);
     write_placement(out, *placement++);
   });
   out.list(program.segments, [&](const Segment& segment) { write_segment(out, segment); });

@@ -75,6 +75,12 @@ FloatMap dequantize(const QuantizedTensor& tensor, const Int8Map& map) {
 FloatMap dequantize_output(const QuantizedGraph& graph, size_t index, const Int8Map& map) {
   const QuantizedOutput& output = graph.outputs.at(index);
   FloatMap result = dequantize(graph.tensors[output.port.tensor], map);
+  const int64_t positions = map.shape.positions();
+  for (int64_t channel = 0; channel < std::ssize(output.gain); ++channel) {
+    for (float& value : std::span(result.values).subspan(channel * positions, positions)) {
+      value = value * output.gain[channel] + output.offset[channel];
+    }
+  }
   if (!output.softmax.empty()) {
     softmax_over_channels(result);
   }

@@ -104,11 +104,14 @@ struct QuantizedInput {
   float seen_max = 0;
 };
 
-/// The host computes (q - zero_point) * scale in float.
+/// The host computes (q - zero_point) * scale in float, then times gain[c] plus offset[c].
 struct QuantizedOutput {
   Port port;
   /// The name of a final Softmax over the channels that the host runs, or empty.
   std::string softmax;
+  /// They give each class's scores a range of its own. Both are empty if all share one.
+  std::vector<float> gain;
+  std::vector<float> offset;
 };
 
 struct QuantizedGraph {

@@ -54,7 +54,19 @@ VOXSMITH_STORED_FIELDS(QuantizedTable, table)
 VOXSMITH_STORED_FIELDS(QuantizedMultiply, scale, range)
 VOXSMITH_STORED_FIELDS(QuantizedNormalize, groups, epsilon, gain, offset, slope, range)
 VOXSMITH_STORED_FIELDS(QuantizedInput, port, gain, offset, seen_min, seen_max)
-VOXSMITH_STORED_FIELDS(QuantizedOutput, port, softmax)
+
+static void to_json(Json& json, const QuantizedOutput& output) {
+  json = {{"port", output.port}, {"softmax", output.softmax}};
+  if (!output.gain.empty()) {
+    json["gain"] = output.gain;
+    json["offset"] = output.offset;
+  }
+}
+
+static void from_json(const Json& json, QuantizedOutput& output) {
+  output = {json.at("port"), json.at("softmax"), json.value("gain", std::vector<float>()),
+            json.value("offset", std::vector<float>())};
+}
 
 static void to_json(Json& json, const Concat& /*concat*/) {
   json = Json::object();

@@ -266,7 +266,11 @@ void verify(const QuantizedGraph& graph) {
   for (const QuantizedOutput& output : graph.outputs) {
     require(state(output.port.tensor) == State::kComputed, "an output lacks a node of its own");
     states[output.port.tensor] = State::kOutput;
-    verify_port(output.port, graph.tensors[output.port.tensor].shape);
+    const Shape& shape = graph.tensors[output.port.tensor].shape;
+    verify_port(output.port, shape);
+    const int64_t count = output.gain.empty() ? 0 : shape.channels;
+    require(finite_values(output.gain, count) && finite_values(output.offset, count),
+            "an output lacks a finite gain or offset");
   }
 }
 

@@ -235,6 +235,19 @@ TEST(Quantizer, EqualizesChannelsThatALaterLayerScalesBack) {
   }
 }
 
+TEST(Quantizer, GivesEachClassAFinerGridThatStillReachesTheTopScore) {
+  FloatGraphBuilder b;
+  b.output(b.conv(b.input({64}), 3, {}));
+  b.last_conv().bias = {10, 0, -60};
+  const Outcome outcome = measure(b.graph, {.count = 64});
+  EXPECT_LT(outcome.error, 0.004);
+  const auto scores_at = [&](int8_t level) {
+    return dequantize_output(outcome.graph, 0, {{3}, {level, level, level}}).values;
+  };
+  EXPECT_LT(scores_at(1)[0] - scores_at(0)[0], outcome.graph.tensors[1].scale / 3);
+  EXPECT_GT(std::ranges::min(scores_at(127)), 11);
+}
+
 TEST(Quantizer, SplitsLargeMeans) {
   for (const Dims& extent : {Dims{20, 30, 31}, {3, 50, 50}, {1, 2, 4099}, {4096, 1, 1}}) {
     FloatGraphBuilder b;

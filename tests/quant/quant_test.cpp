@@ -48,6 +48,7 @@ TEST(Serialization, KeepsEveryOutputBit) {
     const auto inputs = random_inputs(graph, seed);
     EXPECT_EQ(reference_outputs(loaded, inputs), reference_outputs(graph, inputs));
     EXPECT_EQ(loaded.inputs[0].port, graph.inputs[0].port);
+    EXPECT_EQ(loaded.outputs[0].offset, graph.outputs[0].offset);
     EXPECT_EQ(loaded.inputs[0].gain, graph.inputs[0].gain);
   }
 }

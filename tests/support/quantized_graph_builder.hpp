@@ -83,6 +83,12 @@ class QuantizedGraphBuilder {
 
   void output(TensorId tensor) {
     graph_.outputs.push_back({port("output" + std::to_string(graph_.outputs.size()), tensor), ""});
+    // By its own dice, so that the nodes that a seed gives do not depend on the outputs.
+    Dice dice(graph_.tensors.size());
+    for (int64_t channel = 0; tensor % 2 == 1 && channel < shape(tensor).channels; ++channel) {
+      graph_.outputs.back().gain.push_back(static_cast<float>(dice.real(0.25, 1)));
+      graph_.outputs.back().offset.push_back(static_cast<float>(dice.real(0, 2)));
+    }
   }
 
   Shape conv_shape(TensorId input, const ConvRecipe& recipe) const {

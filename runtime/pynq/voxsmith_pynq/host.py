@@ -21,8 +21,12 @@ def to_user_layout(port: Port, values: Array) -> Array:
     return values.transpose(_memory_order(port)).reshape(port.dims)
 
 
+def _channel_terms(port: Port) -> list[Array]:
+    return [x.astype(np.float32).reshape(-1, 1, 1, 1) for x in (port.gain, port.offset)]
+
+
 def quantize(port: Port, values: Array) -> Array:
-    gain, offset = (x.astype(np.float32).reshape(-1, 1, 1, 1) for x in (port.gain, port.offset))
+    gain, offset = _channel_terms(port)
     with np.errstate(over="ignore"):
         steps: Array = np.floor(values * gain + offset + np.float32(0.5))
     return steps.clip(-128, 127).astype(np.int8)
@@ -30,6 +34,9 @@ def quantize(port: Port, values: Array) -> Array:
 
 def dequantize(port: Port, steps: Array) -> Array:
     values: Array = (steps.astype(np.float32) - port.zero_point) * np.float32(port.scale)
+    if len(port.gain):
+        gain, offset = _channel_terms(port)
+        values = values * gain + offset
     if port.softmax:
         values = np.exp(values - values.max(axis=0))
         values /= values.sum(axis=0)
