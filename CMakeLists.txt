@@ -13,7 +13,8 @@ add_custom_target(lint_rtl)
 
 # In dependency order.
 foreach(folder IN ITEMS
-    src/base src/isa src/target src/graph src/onnx src/data src/quant src/cpu src/calibrate src/compare runtime src/program
+    src/base src/isa src/target src/graph src/onnx src/data src/quant src/cpu src/calibrate
+    src/compare runtime src/program
     src/hardware src/sim src/cost src/lower src/schedule src/codegen src/explore src/prune
     src/train src/handoff src/synth src/report src/flow src/cli python)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)

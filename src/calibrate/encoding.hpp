@@ -11,13 +11,14 @@
 namespace voxsmith::calibrate {
 
 /// How a tensor is stored: float value = (q - zero_point) * scale * gains[channel], plus
-/// offsets[channel] for an output that has them.
+/// offset(channel).
 struct Encoding {
   float scale = 1;
   int32_t zero_point = 0;
   std::vector<float> gains;
-  std::vector<float> offsets;
+  std::vector<float> offsets;  ///< Empty for none. Only the host or a norm can undo them.
 
+  double offset(int64_t channel) const { return offsets.empty() ? 0 : offsets[channel]; }
   double step(int64_t channel) const { return static_cast<double>(scale) * gains[channel]; }
 
   /// For a gain of 1.

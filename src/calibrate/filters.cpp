@@ -131,9 +131,8 @@ double FilterQuantizer::weight_unit(int64_t channel) const {
 double FilterQuantizer::bias_steps(int64_t channel) const {
   // Past this, the output is constant whatever the bias is.
   constexpr double kLimit = kLargestAccumulator / 4;
-  const double offset = output_.offsets.empty() ? 0 : output_.offsets[channel];
-  return std::clamp((layer_.finish.shift[channel] - offset) / output_.step(channel), -kLimit,
-                    kLimit);
+  const double bias = layer_.finish.shift[channel] - output_.offset(channel);
+  return std::clamp(bias / output_.step(channel), -kLimit, kLimit);
 }
 
 double FilterQuantizer::least_factor(int64_t channel) const {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -99,6 +100,11 @@ class ScaleChooser {
       ranges_[input.port.tensor] = input_range(input.port.tensor);
     }
     for (const Layer& layer : graph_.layers) {
+      if (const auto* normalize = std::get_if<NormalizeLayer>(&layer.op)) {
+        centre(layer.inputs[0], normalize->groups);
+      }
+    }
+    for (const Layer& layer : graph_.layers) {
       choose_range(layer);
     }
     for (const QuantizedOutput& output : graph_.outputs) {
@@ -130,8 +136,30 @@ class ScaleChooser {
     }
   }
 
+  /// Whether a convolution can take any offset from the tensor, and only one reader would notice.
+  bool takes_offsets(TensorId tensor) const {
+    const auto layer = std::ranges::find(graph_.layers, tensor, &Layer::output);
+    return layer != graph_.layers.end() && std::holds_alternative<ConvLayer>(layer->op) &&
+           layer->is_linear() && uses_[tensor] == 1;
+  }
+
+  /// A norm ignores the mean of each group, so storing it would only waste levels.
+  void centre(TensorId tensor, int64_t groups) {
+    if (!takes_offsets(tensor)) {
+      return;
+    }
+    const std::vector<double>& sums = seen(tensor).sums;
+    const int64_t width = std::ssize(sums) / groups;
+    const auto count = static_cast<double>(width * seen(tensor).observations);
+    std::vector<float>& offsets = encodings_[tensor].offsets;
+    for (auto first = sums.begin(); first != sums.end(); first += width) {
+      const double mean = std::accumulate(first, first + width, 0.0) / count;
+      offsets.insert(offsets.end(), width, static_cast<float>(mean));
+    }
+  }
+
   Interval calibrated_range(TensorId tensor) const {
-    const Interval range = best_range(seen(tensor), encodings_[tensor].gains, !leaves_[tensor]);
+    const Interval range = best_range(seen(tensor), encodings_[tensor], !leaves_[tensor]);
     return {range.low * headroom(seen(tensor)), range.high * headroom(seen(tensor))};
   }
 
@@ -148,7 +176,7 @@ class ScaleChooser {
       return {low, low + kLevels / steps};
     }
     // Data that fills its range to the end, such as pixels, is bounded and needs no headroom.
-    const Interval clipped = best_range(seen(tensor), encodings_[tensor].gains, true);
+    const Interval clipped = best_range(seen(tensor), encodings_[tensor], true);
     return clipped.width() > 0.99 * whole.width() && headroom(seen(tensor)) < 1.1
                ? whole
                : calibrated_range(tensor);
@@ -161,7 +189,7 @@ class ScaleChooser {
       // since it may be exact.
       if (std::holds_alternative<MaxPool>(layer.op) &&
           layer.inputs[0] >= std::ssize(graph_.inputs)) {
-        range = best_range(seen(layer.output), encodings_[layer.output].gains, true);
+        range = best_range(seen(layer.output), encodings_[layer.output], true);
       }
       for (const TensorId input : layer.inputs) {
         range.include(ranges_[input]);
@@ -173,7 +201,7 @@ class ScaleChooser {
     }
     range = calibrated_range(layer.output);
     const Interval limits =
-        output_limits(layer, best_range(seen(layer.output), encodings_[layer.output].gains, false));
+        output_limits(layer, best_range(seen(layer.output), encodings_[layer.output], false));
     range = {std::max(range.low, limits.low), std::min(range.high, limits.high)};
     const auto* table = std::get_if<TableLayer>(&layer.op);
     if (table != nullptr && uses_[layer.inputs[0]] == 1 &&
@@ -189,11 +217,10 @@ class ScaleChooser {
   void sharpen_scores(TensorId tensor) {
     constexpr int64_t kLeastSamples = 16;
     constexpr double kLeastGain = 0.25;
-    const auto layer = std::ranges::find(graph_.layers, tensor, &Layer::output);
     const TensorStatistics& scores = seen(tensor);
     const Interval shared = ranges_[tensor];
-    if (!std::holds_alternative<ConvLayer>(layer->op) || !layer->is_linear() || uses_[tensor] > 1 ||
-        scores.ranges.size() < 2 || scores.samples < kLeastSamples || shared.low == 0) {
+    if (!takes_offsets(tensor) || scores.ranges.size() < 2 || scores.samples < kLeastSamples ||
+        shared.low == 0) {
       return;
     }
     Encoding& encoding = encodings_[tensor];

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/integers.hpp"
 #include "base/parallel.hpp"
 #include "cpu/float_executor.hpp"
 
@@ -125,21 +126,30 @@ Statistics empty_statistics(const Graph& graph, const LayerGraph& layers) {
                    "Check the model's weights, and that the data is scaled as the model expects");
 }
 
-/// One sign's share of a tensor's histogram, in units of the channels' gains.
+/// One sign's share of a tensor's histogram, as the values are stored.
 class Tail {
  public:
   static constexpr int kBins = 256;
 
-  Tail(const TensorStatistics& statistics, std::span<const float> gains, int sign, double limit)
+  Tail(const TensorStatistics& statistics, const Encoding& encoding, int side, double limit)
       : limit_(limit) {
     std::array<double, kBins> counts{};
-    for (size_t channel = 0; channel < gains.size() && limit > 0; ++channel) {
+    for (size_t channel = 0; channel < encoding.gains.size() && limit > 0; ++channel) {
       const Histogram& histogram = statistics.histograms[channel];
-      const double width = histogram.bin_width() / gains[channel] / limit * kBins;
+      const double offset = encoding.offset(channel);
+      // An offset can leave few bins across the range, so then each counts at its outer edge.
+      const double edge = offset != 0 ? histogram.bin_width() / 2 : 0;
+      const auto add = [&](double value, double count) {
+        if (const double size = side * (value - offset); size > 0) {
+          const double target = (size + edge) / encoding.gains[channel] / limit * kBins;
+          counts[static_cast<int>(std::min<double>(target, kBins - 1))] += count;
+          total_ += count;
+        }
+      };
+      add(0, histogram.zeros());
       for (int bin = 0; bin < Histogram::kSideBins; ++bin) {
-        const auto target = static_cast<int>(std::min<double>((bin + 0.5) * width, kBins - 1));
-        counts[target] += histogram.count(sign, bin);
-        total_ += histogram.count(sign, bin);
+        add((bin + 0.5) * histogram.bin_width(), histogram.count(1, bin));
+        add((bin + 0.5) * -histogram.bin_width(), histogram.count(-1, bin));
       }
     }
     for (int kept = 1; kept < kBins; ++kept) {
@@ -174,6 +184,7 @@ class Tail {
 }  // namespace
 
 void Histogram::add(std::span<const float> values, int64_t stride, double magnitude) {
+  zeros_ += static_cast<double>(ceil_div(std::ssize(values), stride));
   if (magnitude == 0) {
     return;
   }
@@ -195,6 +206,7 @@ void Histogram::add(std::span<const float> values, int64_t stride, double magnit
   }
   for (size_t bin = 0; bin < counts_.size(); ++bin) {
     counts_[bin] += static_cast<float>(added[bin]);
+    zeros_ -= added[bin];
   }
 }
 
@@ -236,17 +248,19 @@ Statistics gather_statistics(const Graph& graph, const LayerGraph& layers, const
   return statistics;
 }
 
-Interval best_range(const TensorStatistics& statistics, std::span<const float> gains, bool clip) {
+Interval best_range(const TensorStatistics& statistics, const Encoding& encoding, bool clip) {
   Interval range;
-  for (size_t channel = 0; channel < gains.size(); ++channel) {
+  for (size_t channel = 0; channel < encoding.gains.size(); ++channel) {
     const Interval& seen = statistics.ranges[channel];
-    range.include({seen.low / gains[channel], seen.high / gains[channel]});
+    const double offset = encoding.offset(channel);
+    const double gain = encoding.gains[channel];
+    range.include({(seen.low - offset) / gain, (seen.high - offset) / gain});
   }
   if (!clip || statistics.histograms.empty()) {
     return range;
   }
-  const Tail negative(statistics, gains, -1, -range.low);
-  const Tail positive(statistics, gains, 1, range.high);
+  const Tail negative(statistics, encoding, -1, -range.low);
+  const Tail positive(statistics, encoding, 1, range.high);
   const double count = negative.total() + positive.total();
   for (int round = 0; round < 2; ++round) {
     range.high = positive.best_end(-range.low, count);

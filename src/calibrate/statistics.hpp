@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "calibrate/encoding.hpp"
 #include "calibrate/layers.hpp"
 #include "calibrate/quantizer.hpp"
 
@@ -24,7 +25,7 @@ struct Interval {
   }
 };
 
-/// Counts of one channel's values that are not zero. Its bins double in width when a value outgrows
+/// Counts of one channel's values, with zeros apart. Its bins double in width when a value outgrows
 /// them, so one pass over the data is enough.
 class Histogram {
  public:
@@ -35,10 +36,12 @@ class Histogram {
 
   /// Of the bin'th bin from zero, on the side of that sign.
   float count(int sign, int bin) const { return counts_[(sign < 0 ? kSideBins : 0) + bin]; }
+  double zeros() const { return zeros_; }
   double bin_width() const { return bin_width_; }
 
  private:
   std::array<float, 2 * kSideBins> counts_{};
+  double zeros_ = 0;
   double bin_width_ = 0;
 };
 
@@ -63,7 +66,7 @@ Statistics gather_statistics(const Graph& graph, const LayerGraph& layers, const
                              const QuantizeOptions& options);
 
 /// The range that minimises the squared error of rounding and clipping the tensor to 8 bits, after
-/// each channel is divided by its gain. Without `clip`, the range of all that was seen.
-Interval best_range(const TensorStatistics& statistics, std::span<const float> gains, bool clip);
+/// the encoding's offsets and gains. Without `clip`, the range of all that was seen.
+Interval best_range(const TensorStatistics& statistics, const Encoding& encoding, bool clip);
 
 }  // namespace voxsmith::calibrate

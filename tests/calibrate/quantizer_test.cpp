@@ -248,6 +248,16 @@ TEST(Quantizer, GivesEachClassAFinerGridThatStillReachesTheTopScore) {
   EXPECT_GT(std::ranges::min(scores_at(127)), 11);
 }
 
+TEST(Quantizer, SpendsNoLevelsOnMeansThatANormRemoves) {
+  for (const int64_t groups : {2, 4}) {
+    FloatGraphBuilder b;
+    const TensorId x = b.conv(b.input(kShape), 4);
+    b.last_conv().bias = {15, 15.5, -20, -19.5};
+    b.output(b.add(Normalize{groups, 1e-5F, {1, 1, 1, 1}, {0, 0, 0, 0}}, {x}));
+    EXPECT_LT(measure(b.graph).error, 0.025);
+  }
+}
+
 TEST(Quantizer, SplitsLargeMeans) {
   for (const Dims& extent : {Dims{20, 30, 31}, {3, 50, 50}, {1, 2, 4099}, {4096, 1, 1}}) {
     FloatGraphBuilder b;
