@@ -79,7 +79,7 @@ def train(clips: NDArray[np.uint8], labels: NDArray[np.int64], epochs: int = 6) 
     steps = epochs * -(-len(inputs) // batch_size)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=steps)
     for _ in range(epochs):
-        for batch in torch.randperm(len(inputs)).split(batch_size):
+        for batch in torch.split(torch.randperm(len(inputs)), batch_size):
             optimiser.zero_grad()
             torch.autograd.backward(
                 nn.functional.cross_entropy(model(inputs[batch]), targets[batch])

@@ -85,7 +85,7 @@ def write_cases(cases: list[Case], folder: Path) -> None:
     for kind, volumes in zip(["images", "labels"], zip(*cases, strict=True), strict=True):
         (folder / kind).mkdir(parents=True, exist_ok=True)
         for index, volume in enumerate(volumes):
-            image = nibabel.Nifti1Image(volume, VOXEL_TO_WORLD)
+            image = nibabel.Nifti1Image(volume, VOXEL_TO_WORLD)  # type: ignore[no-untyped-call]
             nibabel.save(image, folder / kind / f"case{index}.nii.gz")
 
 
