@@ -112,7 +112,7 @@ Summary compare(const CompareJob& job, const Feedback& feedback) {
   const Graph graph = drop_unread_channels(load_model(job.model, job.data, feedback));
   const Dataset data =
       open_data(job.data, signature_of(graph), feedback, LargeVolumes::kWindows, Labels::kIgnore);
-  const auto calibration = open_calibration_split(job.data, data);
+  const auto calibration = calibration_split(data, job.data.name());
   const Quantization quantization =
       quantize(graph, *calibration, {job.calibration_samples, feedback.begin("Calibrating")});
   std::ranges::for_each(quantization.warnings, feedback.warn);
