@@ -34,12 +34,12 @@ def images() -> Files:
 
 
 def trained(name: str, data: Path) -> Files:
-    """A model that bench.trained_models makes, once."""
+    """A model that bench.small_networks makes, once."""
     model = scratch("accuracy") / f"{name}.onnx"
     if not model.exists():
-        from bench import trained_models
+        from bench import small_networks
 
-        getattr(trained_models, name)(data, model)
+        getattr(small_networks, name)(data, model)
     return model, data
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import onnx
+
 from bench.harness import Outcome, Targets, scratch, timed_voxsmith
 from bench.simulation import dense_model, write_noise
 

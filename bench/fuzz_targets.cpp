@@ -58,18 +58,20 @@ void load_with_c_driver() {
   static std::array<uint32_t, 128> registers{isa::kMagic, isa::kVersion, 3, 8192, 512};
   const auto keep_cache = [](void*, size_t, size_t) { return true; };
   voxsmith_engine engine{
-      .platform = {.read_register = [](void*, uint32_t at) { return registers.at(at / 4); },
-                   .write_register = [](void*, uint32_t at, uint32_t x) { registers.at(at / 4) = x; },
-                   .memory = memory.data(),
-                   .memory_bytes = memory.size(),
-                   .flush = keep_cache,
-                   .invalidate = keep_cache,
-                   .now_ns = [](void*) { return int64_t{0}; }},
+      .platform = {
+          .read_register = [](void*, uint32_t at) { return registers.at(at / 4); },
+          .write_register = [](void*, uint32_t at, uint32_t x) { registers.at(at / 4) = x; },
+          .memory = memory.data(),
+          .memory_bytes = memory.size(),
+          .flush = keep_cache,
+          .invalidate = keep_cache,
+          .now_ns = [](void*) { return int64_t{0}; }},
       .clock_mhz = 100};
   voxsmith_model* model = nullptr;
   if (voxsmith_load(&engine, ".", &model) == VOXSMITH_OK) {
     voxsmith_self_test(model);
-    const size_t most = std::max(voxsmith_input(model, 0)->elements, voxsmith_output(model, 0)->elements);
+    const size_t most =
+        std::max(voxsmith_input(model, 0)->elements, voxsmith_output(model, 0)->elements);
     if (voxsmith_input_count(model) + voxsmith_output_count(model) == 2 && most < kMemoryBytes) {
       std::vector<float> values(most);
       float* pointer = values.data();
@@ -93,7 +95,8 @@ void use_bundle() {
   pack_input(program.inputs[0], bundle.golden.inputs[0], 0, regions[isa::kInputRegion]);
   for (const Segment& segment : program.segments) {
     if (segment.then) {
-      run_normalize_step(*segment.then, regions[isa::kScratchRegion], regions[isa::kConstantsRegion]);
+      run_normalize_step(*segment.then, regions[isa::kScratchRegion],
+                         regions[isa::kConstantsRegion]);
     }
   }
   unpack_output(program.outputs[0], bundle.golden.outputs[0].shape, regions[isa::kOutputRegion]);

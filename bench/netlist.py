@@ -12,8 +12,8 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-
 import onnx
+
 from bench.harness import ROOT, Targets, scratch, voxsmith
 
 sys.path.append(str(ROOT / "tests"))

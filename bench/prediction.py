@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 import onnx
+
 from bench.harness import ROOT, Targets, scratch, voxsmith
 from bench.oracle import random_network, random_samples
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-
 import onnx
+
 from bench import models
 from bench.harness import SHARED, scratch, voxsmith
 

@@ -13,9 +13,9 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import onnx
 from onnxruntime.quantization import quantize_static
 
-import onnx
 from bench import models
 from bench.harness import Targets, scratch, timed_voxsmith, voxsmith
 from bench.oracle import onnxruntime_output, relative_error

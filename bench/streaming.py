@@ -4,10 +4,10 @@ import resource
 import subprocess
 
 import numpy as np
-
 import onnx
-from bench.harness import Targets, scratch
 from onnx import TensorProto, helper
+
+from bench.harness import Targets, scratch
 
 SHAPE = (1280, 1, 64, 64, 64)
 MOST_ALLOCATED_BYTES = 320 << 20

@@ -1,97 +1,127 @@
-"""Small networks that the accuracy benchmark trains in PyTorch, on the training split only."""
+"""Other people's trained models on real data: does INT8 keep their answers?
 
+VoxNet and MeshNet come from VOXSMITH_DATA, and ResNet-18 from the Hugging Face hub. The scan and
+the photographs come from Debian packages, which are downloaded and unpacked but not installed.
+"""
+
+import subprocess
 from pathlib import Path
+from typing import Any
 
+import nibabel
 import numpy as np
-import onnx
-import torch
-from onnx import numpy_helper
-from torch import nn
-from torch.nn.utils import prune
 
-from bench.harness import SHARED
+from bench.harness import SHARED, Targets, scratch, voxsmith
+from bench.oracle import onnxruntime_output, relative_error
 
-
-def stage(inputs: int, outputs: int, stride: int = 1, norm: bool = True) -> list[nn.Module]:
-    convolution = nn.Conv3d(inputs, outputs, 3, stride, 1, bias=not norm)
-    return [convolution, *([nn.BatchNorm3d(outputs)] if norm else []), nn.ReLU()]
+# The colour photographs among the packages' sample images.
+SCIKIT_IMAGE = "astronaut chelsea coffee motorcycle_left rocket"
+OPENCV = """aero1 aloeL apple baboon board building butterfly fruits home leuvenA messi5 orange
+plant squirrel_cls stuff scenetext01 scenetext02 scenetext03 scenetext04 scenetext05"""
 
 
-def voxel_network(widths: list[int], norm: bool) -> nn.Sequential:
-    """The layers of modelnet10_c3d.onnx."""
-    first, second, third, fourth, fifth, hidden = widths
-    return nn.Sequential(
-        *stage(1, first, 2, norm),
-        *stage(first, second, 2, norm),
-        *stage(second, third, 1, norm),
-        nn.MaxPool3d(2),
-        *stage(third, fourth, 1, norm),
-        *stage(fourth, fifth, 1, norm),
-        nn.MaxPool3d(2),
-        nn.Flatten(),
-        nn.Linear(8 * fifth, hidden),
-        nn.ReLU(),
-        nn.Linear(hidden, 10),
+def debian_package(name: str) -> Path:
+    packages = scratch("packages")
+    if not (packages / name).exists():
+        if not any(packages.glob(f"{name}_*.deb")):
+            subprocess.run(["apt-get", "download", name], cwd=packages, check=True)
+        archive = next(packages.glob(f"{name}_*.deb"))
+        subprocess.run(["dpkg", "--extract", archive, packages / name], check=True)
+    return packages / name
+
+
+def run(model: Path, samples: Any) -> Any:
+    folder = scratch("trained_models")
+    np.save(folder / "x.npy", samples)
+    voxsmith("run", model, "--input", folder / "x.npy", "-o", folder / "y.npy")
+    return np.load(folder / "y.npy")
+
+
+def compile_model(model: Path, calibration: Any, board: str = "pynq-z2") -> Path:
+    folder = scratch("trained_models")
+    np.save(folder / "calibration.npy", calibration)
+    bundle = folder / model.stem
+    voxsmith("compile", model, "--board", board, "--data", folder / "calibration.npy", "-o", bundle)
+    return bundle
+
+
+def voxnet(targets: Targets) -> None:
+    model = SHARED / "models" / "voxnet40.onnx"
+    with np.load(SHARED / "data" / "modelnet10.npz") as data:
+        train, test = (data[f"{split}_images"] for split in ("train", "test"))
+    test = test.reshape(-1, 1, 32, 32, 32).astype(np.float32)
+    answers = run(compile_model(model, train), test).argmax(1)
+    agreement = np.mean(answers == onnxruntime_output(model, test).argmax(1))
+    targets.at_least(f"VoxNet, agreement on {len(test)} test grids", 100 * agreement, 98, "%")
+
+
+def conformed_scan() -> Any:
+    """Colin 27 as MeshNet takes it: 256 voxels of 1 mm each way, in LIA order, from 0 to 1."""
+    image: Any = nibabel.load(next(debian_package("mricron-data").rglob("ch2.nii.gz")))
+    orientations = nibabel.orientations
+    turn = orientations.ornt_transform(  # type: ignore[no-untyped-call]
+        orientations.io_orientation(image.affine),  # type: ignore[no-untyped-call]
+        orientations.axcodes2ornt("LIA"),  # type: ignore[no-untyped-call]
     )
+    scan = image.as_reoriented(turn).get_fdata(dtype=np.float32)
+    scan = np.pad(scan, [((256 - size) // 2, (257 - size) // 2) for size in scan.shape])
+    return (scan / scan.max())[None, None]
 
 
-def train(network: nn.Module, data: Path, epochs: int, rate: float) -> torch.Tensor:
-    """On labels, with random shifts. Returns one sample, to export with."""
-    with np.load(data) as arrays:
-        images = torch.from_numpy(arrays["train_images"])[:, None]
-        labels = torch.from_numpy(arrays["train_labels"]).long().flatten()
-    batches = [batch for _ in range(epochs) for batch in torch.randperm(len(images)).split(32)]
-    optimizer = torch.optim.AdamW(network.parameters(), rate)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=len(batches))
-    for batch in batches:
-        shifted = images[batch].roll(torch.randint(-2, 3, (3,)).tolist(), (2, 3, 4)).float()
-        optimizer.zero_grad()
-        torch.autograd.backward(nn.functional.cross_entropy(network(shifted), labels[batch]))
-        optimizer.step()
-        schedule.step()
-    return images[:1].float()
+def meshnet(targets: Targets) -> None:
+    model = SHARED / "models" / "meshnet_brain.onnx"
+    scan = conformed_scan()
+    # The package has one scan of a whole head, so calibration sees its mirror image.
+    quantized = run(compile_model(model, scan[:, :, ::-1], "zcu102"), scan).argmax(1)
+    reference = run(model, scan).argmax(1)
+    for label, name in enumerate(["background", "white matter", "grey matter"]):
+        ours, theirs = quantized == label, reference == label
+        dice = 2 * np.sum(ours & theirs) / (ours.sum() + theirs.sum())
+        targets.at_least(f"MeshNet, Dice of {name} ({theirs.sum() / 1000:.0f} ml)", dice, 0.97)
 
 
-def export(network: nn.Module, sample: torch.Tensor, model: Path) -> None:
-    torch.onnx.export(network.eval(), (sample,), model, dynamo=False, opset_version=17)
+def photographs(package: str, names: str) -> list[Path]:
+    images = [
+        path for path in debian_package(package).rglob("*") if path.suffix in (".jpg", ".png")
+    ]
+    return [min(path for path in images if path.stem == name) for name in names.split()]
 
 
-def vessel_network(data: Path, model: Path) -> None:
-    torch.manual_seed(0)
-    network = nn.Sequential(
-        *stage(1, 16, 2),
-        *stage(16, 32, 2),
-        *stage(32, 48),
-        nn.MaxPool3d(2),
-        *stage(48, 64),
-        nn.AdaptiveAvgPool3d(1),
-        nn.Flatten(),
-        nn.Linear(64, 2),
-    )
-    export(network, train(network, data, epochs=12, rate=3e-3), model)
+def resnet18(targets: Targets) -> None:
+    from bench.models import import_torchvision
+
+    import_torchvision()
+    import timm
+    import torch
+    from PIL import Image
+
+    network = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    data: Any = timm.data
+    transform = data.create_transform(**data.resolve_model_data_config(network))
+
+    def load(paths: list[Path]) -> Any:
+        return np.stack([transform(Image.open(path).convert("RGB")) for path in paths])
+
+    calibration = load(sorted(debian_package("mate-backgrounds").rglob("nature/*.jpg")))
+    test = load(photographs("python3-skimage", SCIKIT_IMAGE) + photographs("opencv-doc", OPENCV))
+    model = scratch("trained_models") / "resnet18.onnx"
+    torch.onnx.export(network, (torch.from_numpy(test[:1]),), model, verbose=False)
+
+    expected = onnxruntime_output(model, test)
+    actual = run(compile_model(model, calibration), test)
+    kept = actual.argmax(1) == expected.argmax(1)
+    confidence = torch.from_numpy(expected).softmax(1).amax(1).numpy()
+    targets.at_most("ResNet-18, INT8 error", relative_error(actual, expected), 0.1)
+    targets.at_least("ResNet-18, top-1 answers kept", kept.sum(), len(test))
+    print("The float model's confidence in those that changed:", confidence[~kept].round(2))
 
 
-def narrow_voxel_network(data: Path, model: Path) -> None:
-    """Dense, with whole groups of eight channels and about 4.5 times fewer weights."""
-    torch.manual_seed(0)
-    network = voxel_network([8, 16, 32, 40, 48, 64], norm=True)
-    export(network, train(network, data, epochs=12, rate=3e-3), model)
-
-
-def unstructured_voxel_network(data: Path, model: Path) -> None:
-    """The reference model with its smallest single weights removed, 4.5 times fewer in all."""
-    torch.manual_seed(0)
-    network = voxel_network([16, 32, 64, 96, 96, 128], norm=False)
-    layers = [layer for layer in network if isinstance(layer, nn.Conv3d | nn.Linear)]
-    graph = onnx.load(SHARED / "models/modelnet10_c3d.onnx").graph
-    values = {value.name: numpy_helper.to_array(value) for value in graph.initializer}
-    nodes = [node for node in graph.node if node.op_type in ("Conv", "Gemm")]
-    for layer, node in zip(layers, nodes, strict=True):
-        weight, bias = (torch.tensor(values[name]) for name in node.input[1:])
-        layer.load_state_dict({"weight": weight, "bias": bias})
-    for layer in layers[1:-1]:
-        prune.l1_unstructured(layer, "weight", 1 - 1 / 4.5)  # type: ignore[no-untyped-call]
-    sample = train(network, data, epochs=4, rate=5e-4)
-    for layer in layers[1:-1]:
-        prune.remove(layer, "weight")  # type: ignore[no-untyped-call]
-    export(network, sample, model)
+def main(arguments: list[str]) -> int:
+    checks = {check.__name__: check for check in (voxnet, meshnet, resnet18)}
+    targets = Targets()
+    for name in arguments or checks:
+        if name != "resnet18" and not (SHARED / "models").is_dir():
+            print(f"Skipping {name}: there are no models in {SHARED}. Set VOXSMITH_DATA.")
+        else:
+            checks[name](targets)
+    return targets.exit_status()

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 import onnx
+
 from bench.harness import ROOT, Targets, scratch, timed_voxsmith, voxsmith
 
 sys.path.append(str(ROOT / "tests"))

@@ -37,8 +37,8 @@ class StagedOutput {
   Path staged_;
 };
 
-/// For a program that is about to die of a signal: removes whatever is staged. Threads that stage or
-/// commit afterwards wait for ever.
+/// For a program that is about to die of a signal: removes whatever is staged. Threads that stage
+/// or commit afterwards wait for ever.
 void discard_staged_outputs();
 
 /// Where built simulators are kept: VOXSMITH_CACHE, or "voxsmith" in the user's cache folder.

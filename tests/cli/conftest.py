@@ -3,11 +3,11 @@
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pytest
+
 from support.cli import TINY_BOARD, voxsmith
 from support.networks import Builder, onnxruntime_output
-
-import onnx
 
 
 def classifier():

@@ -3,7 +3,10 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
+
 from support.cli import TINY_BOARD, voxsmith, voxsmith_json
 from support.networks import (
     Builder,
@@ -13,9 +16,6 @@ from support.networks import (
     random_samples,
     relative_error,
 )
-
-import onnx
-from onnx import numpy_helper
 
 INT8_ERROR = 0.1
 

@@ -4,11 +4,11 @@ import re
 from html.parser import HTMLParser
 
 import numpy as np
+import onnx
 import pytest
+
 from support.cli import TINY_BOARD, refusal, voxsmith_json
 from support.networks import Builder, random_samples
-
-import onnx
 
 DEVICE = """
 name = "Slow <chip>"

@@ -7,11 +7,11 @@ import signal
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
+
 from support.cli import TINY_BOARD, refusal, voxsmith, voxsmith_json
 from support.networks import Builder
-
-import onnx
 
 COMMANDS = ["check", "prune", "compile", "build", "run", "eval", "synth", "boards", "disassemble"]
 

@@ -1,11 +1,11 @@
 """`voxsmith compare`, whose figures are checked against ONNX Runtime."""
 
 import numpy as np
+import onnx
 import pytest
+
 from support.cli import TINY_BOARD, voxsmith, voxsmith_json
 from support.networks import onnxruntime_output, random_network, random_samples, relative_error
-
-import onnx
 
 
 @pytest.fixture

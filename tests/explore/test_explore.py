@@ -1,9 +1,9 @@
 import numpy as np
+import onnx
 import pytest
+
 from support.cli import voxsmith, voxsmith_json
 from support.networks import Builder, random_samples
-
-import onnx
 
 
 @pytest.fixture

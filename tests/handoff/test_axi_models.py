@@ -1,11 +1,11 @@
 """The engine against AXI models that were written elsewhere."""
 
 import numpy as np
+import onnx
+
 from support.axi_bench import run_on_axi_models
 from support.cli import voxsmith
 from support.networks import Builder, random_samples
-
-import onnx
 
 # One lane builds quickest. The ports are those of the large boards.
 BOARD = """

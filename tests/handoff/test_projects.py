@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+
 from support.cli import refusal, voxsmith, voxsmith_json
 
 STUBS = Path(__file__).with_name("vivado_stubs.tcl")

@@ -8,10 +8,10 @@ import re
 from pathlib import Path
 
 import numpy as np
-from support.cli import voxsmith
-
 import onnx
 from onnx import numpy_helper, version_converter
+
+from support.cli import voxsmith
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]

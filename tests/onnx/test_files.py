@@ -1,9 +1,12 @@
 """What `check` lists, what a damaged or unusual file gives, and what an exported file keeps."""
 
 import numpy as np
+import onnx
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
+
 from support.cli import refusal, voxsmith, voxsmith_json
 from support.networks import (
     Builder,
@@ -14,9 +17,6 @@ from support.networks import (
     round_trip,
 )
 from support.patterns import PATTERNS
-
-import onnx
-from onnx import TensorProto, helper, numpy_helper
 
 SHAPE = (3, 5, 8, 7)
 

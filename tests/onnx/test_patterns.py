@@ -1,12 +1,12 @@
 """Every pattern, by value against ONNX Runtime: in float, after export, and on the engine."""
 
 import numpy as np
+import onnx
 import pytest
+
 from support.cli import TINY_BOARD, voxsmith
 from support.networks import random_network, relative_error, round_trip
 from support.patterns import PATTERNS, expected_outputs, inputs_for
-
-import onnx
 
 MODELS = PATTERNS | {
     f"random-{seed}": lambda seed=seed: random_network(seed, wide=True, blocks=6, keep=0.6)

@@ -1,7 +1,9 @@
 """`import voxsmith` against the command and ONNX Runtime."""
 
 import numpy as np
+import onnx
 import pytest
+
 import voxsmith
 from support.cli import TINY_BOARD, voxsmith_json
 from support.networks import (
@@ -12,8 +14,6 @@ from support.networks import (
     random_samples,
     relative_error,
 )
-
-import onnx
 
 
 @pytest.fixture

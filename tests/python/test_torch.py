@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch import distributed, nn
+
 import voxsmith
 import voxsmith.torch
-from torch import distributed, nn
 
 
 class Net(nn.Module):

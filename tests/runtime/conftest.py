@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+
 from support.cli import TINY_BOARD
 from support.simulated_board import PROGRAMS, ROOT, SimulatedBoard
 

@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+
 from support.cli import TINY_BOARD
 from support.simulated_board import MEMORY_BYTES, PROGRAMS, ROOT, start_board
 

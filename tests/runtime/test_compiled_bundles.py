@@ -2,13 +2,13 @@
 
 import nibabel
 import numpy as np
+import onnx
 import pytest
 from numpy.testing import assert_array_equal
+
 from support.cli import TINY_BOARD, voxsmith, voxsmith_json
 from support.networks import Builder
 from support.simulated_board import ROOT
-
-import onnx
 
 STORED = ROOT / "tests" / "program"
 

@@ -3,6 +3,7 @@ import tomllib
 
 import numpy as np
 import pytest
+
 from support.cli import TINY_BOARD
 from support.simulated_board import FAIL_READ, FAIL_WRITE, RESET_AFTER
 

@@ -4,9 +4,8 @@ import math
 import subprocess
 
 import numpy as np
-import onnxruntime
-
 import onnx
+import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 

@@ -7,9 +7,9 @@ import functools
 import itertools
 
 import numpy as np
-from support.networks import Builder, onnxruntime_outputs
-
 from onnx import TensorProto, helper
+
+from support.networks import Builder, onnxruntime_outputs
 
 PATTERNS = {}
 TO_FIRST, TO_LAST = [0, 4, 1, 2, 3], [0, 2, 3, 4, 1]
