@@ -44,7 +44,8 @@ def network() -> onnx.ModelProto:
 def write_netlist(project: Path) -> Path:
     """Runs the script of `voxsmith synth`, and writes what it made as Verilog."""
     export = "opt_clean -purge; splitnets; write_verilog -noattr netlist.v"
-    subprocess.run(["yosys", "-qq", "-s", "synthesis.ys", "-p", export], cwd=project, check=True)
+    command = ["yosys", "-q", "-q", "-s", "synthesis.ys", "-p", export]
+    subprocess.run(command, cwd=project, check=True)
     netlist = project / "netlist.v"
     # The engine gives its block RAMs no first contents, and their models take none.
     instance = re.compile(rf"{BLOCK_RAMS} #\(.*?\n  \)", re.S)
