@@ -72,7 +72,8 @@ def meshnet(targets: Targets) -> None:
     model = SHARED / "models" / "meshnet_brain.onnx"
     scan = conformed_scan()
     # The package has one scan of a whole head, so calibration sees its mirror image.
-    quantized = run(compile_model(model, scan[:, :, ::-1], "zcu102"), scan).argmax(1)
+    # The whole volume needs 538 MB, which only this board has.
+    quantized = run(compile_model(model, scan[:, :, ::-1], "alveo-u50"), scan).argmax(1)
     reference = run(model, scan).argmax(1)
     for label, name in enumerate(["background", "white matter", "grey matter"]):
         ours, theirs = quantized == label, reference == label

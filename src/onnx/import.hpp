@@ -13,7 +13,7 @@ namespace voxsmith {
 
 struct ImportOptions {
   /// By input name; the empty name stands for a model's only input. A shape may include the batch
-  /// axis or leave it out. It binds the symbolic axes and must agree with the others.
+  /// axis or leave it out. It binds the symbolic axes, and overrides the others with a note.
   std::map<std::string, std::vector<int64_t>> input_shapes;
   /// The model's outputs to keep, or names of tensors inside it. Empty keeps all its outputs.
   std::vector<std::string> outputs;

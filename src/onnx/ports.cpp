@@ -62,7 +62,7 @@ Sizes bind_input(const Declaration& input, const Sizes* given) {
   for (size_t axis = 1; fits && axis < axes.size(); ++axis) {
     const int64_t size =
         given == nullptr ? axes[axis].size : (*given)[given->size() + axis - axes.size()];
-    if (size > 0 && (axes[axis].size == 0 || axes[axis].size == size)) {
+    if (size > 0) {
       dims.push_back(size);
     }
   }
@@ -102,6 +102,13 @@ void add_input(Translation& translation, const Declaration& input, const Sizes& 
   PortDeclaration declared{.element_type = static_cast<int32_t>(input.type)};
   if (input.axes) {
     declare_batch(declared, input.axes->front());
+    const auto agrees = [](const DeclaredAxis& axis, int64_t size) {
+      return axis.size == 0 || axis.size == size;
+    };
+    if (!std::ranges::equal(*input.axes, dims, agrees)) {
+      translation.note(fmt::format("input '{}' is given the shape {} in place of the model's {}",
+                                   input.name, to_text(dims), describe(*input.axes)));
+    }
   }
   translation.graph.inputs.push_back(port_of(input.name, view, declared));
   translation.values[input.name] = view;

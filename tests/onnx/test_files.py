@@ -197,7 +197,9 @@ def test_symbolic_depth_comes_from_the_data_or_the_option(save):
     model.graph.output[0].type.tensor_type.ClearField("shape")
     path = save(model)
     assert "[batch, 3, frames, 8, 7]" in blockers(path)["input 'x'"]
-    assert "not [3, 9, 8, 8]" in blockers(path, "--input-shape", "3x9x8x8")["input 'x'"]
+    assert "not [9, 8, 7]" in blockers(path, "--input-shape", "9x8x7")["input 'x'"]
+    [note] = voxsmith_json("check", path, "--input-shape", "3x9x8x8")["notes"]
+    assert "[1, 3, 9, 8, 8] in place of" in note
     for shape in ["3x9x8x7", "x=1x3x9x8x7"]:
         [port] = voxsmith_json("check", path, "--input-shape", shape)["inputs"]
         assert port["shape"] == [3, 9, 8, 7]
