@@ -66,7 +66,7 @@ Encoding encoding_for(const Interval& range, double least_scale) {
         {scale, std::min(-range.low / below, scale * 1.01), range.high / (kLevels - below)});
   }
   // A step that was forced up leaves spare levels, which go to both ends.
-  const double spare = range.low < 0 ? std::floor((kLevels - range.width() / scale) / 2) : 0;
+  const double spare = range.low < 0 ? std::floor((kLevels - below - range.high / scale) / 2) : 0;
   return {static_cast<float>(scale), static_cast<int32_t>(below + std::max(0.0, spare)) - 128};
 }
 

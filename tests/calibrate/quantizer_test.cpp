@@ -277,6 +277,14 @@ TEST(Quantizer, GivesEachOutputATensorOfItsOwn) {
   EXPECT_LT(measure(b.graph).error, 0.02);
 }
 
+TEST(Quantizer, EncodesRangesThatBarelyReachAboveZero) {
+  FloatGraphBuilder b;
+  b.output(b.conv(b.input(kShape), 4));
+  for (int top = 1; top <= 30; ++top) {
+    EXPECT_LT(measure(b.graph, {.least = -1, .most = top * 0.001}).error, 0.03) << top;
+  }
+}
+
 TEST(Quantizer, CopesWithValuesOfAnySize) {
   for (const double gain : {1e-12, 1e-4, 1e4, 1e12}) {
     FloatGraphBuilder b;
