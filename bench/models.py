@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -93,8 +93,8 @@ def monai(name: str, **options: Any) -> Callable[[bool], Any]:
 @dataclass(frozen=True)
 class Network:
     build: Callable[[bool], Any]
-    native: list[Shape]
-    reduced: list[Shape]
+    native: Sequence[Shape]
+    reduced: Sequence[Shape]
 
 
 CLIP, SMALL_CLIP = [(3, 16, 112, 112)], [(3, 4, 32, 32)]

@@ -90,8 +90,8 @@ def unstructured_voxel_network(data: Path, model: Path) -> None:
         weight, bias = (torch.tensor(values[name]) for name in node.input[1:])
         layer.load_state_dict({"weight": weight, "bias": bias})
     for layer in layers[1:-1]:
-        prune.l1_unstructured(layer, "weight", 1 - 1 / 4.5)  # type: ignore[no-untyped-call]
+        prune.l1_unstructured(layer, "weight", 1 - 1 / 4.5)
     sample = train(network, data, epochs=4, rate=5e-4)
     for layer in layers[1:-1]:
-        prune.remove(layer, "weight")  # type: ignore[no-untyped-call]
+        prune.remove(layer, "weight")
     export(network, sample, model)

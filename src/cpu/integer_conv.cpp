@@ -77,7 +77,7 @@ PackedConv::PackedConv(const QuantizedGraph& graph, const QuantizedNode& node)
   const double quads = static_cast<double>(padded_[0]) * static_cast<double>(padded_[1]) *
                        static_cast<double>(padded_[2]) *
                        static_cast<double>(ceil_div(input_.channels, kBlockInputs));
-  if (quads > std::numeric_limits<int32_t>::max() / 2) {
+  if (2 * quads > std::numeric_limits<int32_t>::max()) {
     throw InputError("node '" + node.name + "'",
                      "its padded input is too large for the CPU executor",
                      "Compile the model for a smaller input");

@@ -191,7 +191,8 @@ class FileCases final : public Cases {
       entry.labelled = !sample.labels.empty();
       // Whole volumes are kept by the windows that are cut from them.
       const bool whole = entry.extent != preparer_.model().inputs[0].shape.extent;
-      if (!whole && (cached_bytes += sample_bytes(sample)) <= kCacheBytes) {
+      const int64_t bytes = whole ? 0 : sample_bytes(sample);
+      if (!whole && cached_bytes.fetch_add(bytes) + bytes <= kCacheBytes) {
         entry.cached = std::move(sample);
       }
     } catch (const CorruptVideo& error) {

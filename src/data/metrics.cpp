@@ -49,7 +49,8 @@ double rank_statistic(std::vector<std::pair<double, bool>> keys) {
     size_t end = first;
     do {
       ++tied[keys[end].second ? 1 : 0];
-    } while (++end < keys.size() && keys[end].first == keys[first].first);
+      ++end;
+    } while (end < keys.size() && keys[end].first == keys[first].first);
     wins += tied[1] * (negatives + tied[0] / 2);
     negatives += tied[0];
     positives += tied[1];
