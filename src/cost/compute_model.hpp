@@ -45,8 +45,11 @@ class ConvUnit {
       issue(1);
     } else if (phase_ == Phase::kOpening && now != isa::kStallWeights) {
       open_list();
-    } else if (delay_ > 0 && --delay_ == 0) {
-      phase_ = phase_ == Phase::kPreparing ? Phase::kOpening : Phase::kListing;
+    } else if (delay_ > 0) {
+      --delay_;
+      if (delay_ == 0) {
+        phase_ = phase_ == Phase::kPreparing ? Phase::kOpening : Phase::kListing;
+      }
     }
     if (ends_pass) {
       end_pass();

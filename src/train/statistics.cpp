@@ -142,7 +142,7 @@ Statistics gather_statistics(const Network& network, Batches& batches,
   for (int64_t number = 0; number < count; ++number) {
     const Batch batch = batches.at(number);
     const Activations values = network.run(network.start(batch.inputs), network.dense());
-    const at::Tensor logits = values[network.logits()[0]];
+    const at::Tensor& logits = values[network.logits()[0]];
     if (!logits.isfinite().all().item<bool>()) {
       throw InputError("--data", "the dense model's output is not finite on these samples",
                        "Check the model's weights and the samples' scale");
