@@ -40,7 +40,7 @@ nb::object to_numpy(const std::vector<Element>& values, const std::vector<int64_
 
 /// Names from a model need not be UTF-8.
 nb::object to_text(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), text.size(), "replace"));
 }
 
 flow::ArraySplit split_of(const std::map<std::string, SplitArrays>& splits, const char* name) {
