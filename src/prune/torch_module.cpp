@@ -1,5 +1,7 @@
 #include <dlfcn.h>
 
+#include <cstdlib>
+
 #include "base/error.hpp"
 #include "prune/trainer.hpp"
 
@@ -31,6 +33,8 @@ Path module_path() {
 }
 
 const pruning::TorchModule* load_module() {
+  // OpenMP threads that spin while they wait make training many times slower on a busy machine.
+  setenv("OMP_WAIT_POLICY", "passive", /*overwrite=*/0);
   void* handle = dlopen(module_path().c_str(), RTLD_LAZY | RTLD_LOCAL);
   if (void* entry = handle != nullptr ? dlsym(handle, pruning::kTorchModuleEntry) : nullptr) {
     return reinterpret_cast<const pruning::TorchModule* (*)()>(entry)();
