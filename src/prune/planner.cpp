@@ -133,16 +133,20 @@ ModelLengths Planner::uniform(double ratio) const {
   return lengths;
 }
 
-ModelLengths Planner::allocated(int64_t most_weights, double time_factor) const {
+Choice Planner::allocated(int64_t most_weights, double time_factor) const {
   Budget budget{.weights = most_weights, .ring_capacity = ring_capacity(board_)};
   const double slowest = budget.cycles_of(total_of(ladders_, Choice(ladders_.size(), 0)));
   const double fastest = budget.cycles_of(total_of(ladders_, sparsest_choice(ladders_)));
   budget.cycles = fastest + (slowest - fastest) / time_factor;
   const std::optional<Choice> choice = allocate(ladders_, budget);
   ensure(choice.has_value(), "the sparsest levels are within the budget");
+  return *choice;
+}
+
+ModelLengths Planner::lengths_of(const Choice& choice) const {
   ModelLengths lengths;
   for (size_t index = 0; index < layers_.size(); ++index) {
-    lengths.push_back(layers_[index].level_lengths[(*choice)[index]]);
+    lengths.push_back(layers_[index].level_lengths[choice[index]]);
   }
   return lengths;
 }
@@ -166,12 +170,23 @@ ModelLengths Planner::for_ratio(double ratio) const {
         "leaves {} of {} weights",
         ratio, std::floor(100 * largest_ratio()) / 100, fewest, weights_));
   }
-  return allocated(std::max<int64_t>(weights_ / ratio, fewest), ratio);
+  // Where cuts for time alone would remove more than was asked, accuracy comes first: ask less
+  // time.
+  constexpr double kFullEnough = 0.97;
+  constexpr double kEasing = 0.9;
+  const int64_t most_weights = std::max<int64_t>(weights_ / ratio, fewest);
+  double time_factor = ratio;
+  Choice choice = allocated(most_weights, time_factor);
+  while (time_factor > 1 && total_of(ladders_, choice).weights < kFullEnough * most_weights) {
+    time_factor = std::max(1.0, time_factor * kEasing);
+    choice = allocated(most_weights, time_factor);
+  }
+  return lengths_of(choice);
 }
 
 ModelLengths Planner::for_time_factor(double factor) const {
   return request_.allocation == Allocation::kUniform ? uniform(factor)
-                                                     : allocated(weights_, factor);
+                                                     : lengths_of(allocated(weights_, factor));
 }
 
 ModelLengths Planner::for_latency(double milliseconds) const {

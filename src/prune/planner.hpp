@@ -20,7 +20,8 @@ class Planner {
 
   double largest_ratio() const;
 
-  /// Keeps 1 / ratio of the weights, and of the time that pruning can remove.
+  /// Keeps 1 / ratio of the weights, and of the time that pruning can remove unless that would
+  /// take further weights.
   ModelLengths for_ratio(double ratio) const;
 
   /// Keeps 1 / factor of the time that pruning can remove, whatever the size.
@@ -52,7 +53,8 @@ class Planner {
   Ladder build_ladder(Layer& layer) const;
   ModelLengths full_lengths() const;
   ModelLengths uniform(double ratio) const;
-  ModelLengths allocated(int64_t most_weights, double time_factor) const;
+  Choice allocated(int64_t most_weights, double time_factor) const;
+  ModelLengths lengths_of(const Choice& choice) const;
   Level rough_total(const ModelLengths& lengths) const;
   double cycles(const ModelLengths& lengths) const;
   std::string why_no_faster(const ModelLengths& fastest) const;

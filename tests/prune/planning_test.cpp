@@ -137,6 +137,25 @@ TEST(Hardware, ReachesTheRatioAndCutsTheCostlyLayerToo) {
   }
 }
 
+/// The heavy layer takes much of the time too, so the cheapest way to save time is to gut it.
+TEST(Hardware, TakesNoMoreWeightsThanAskedForTheSakeOfTime) {
+  FloatGraphBuilder builder;
+  TensorId tensor = builder.conv(builder.input({3, {2, 8, 8}}), 16);
+  tensor = builder.add(Clip{}, {builder.conv(builder.add(Clip{}, {tensor}), 16)});
+  tensor =
+      builder.add(MaxPool{{.kernel = {1, 2, 2}, .stride = {1, 2, 2}}}, {tensor}, {16, {2, 4, 4}});
+  tensor = builder.add(Clip{}, {builder.conv(tensor, 64)});
+  tensor =
+      builder.add(MaxPool{{.kernel = {2, 2, 2}, .stride = {2, 2, 2}}}, {tensor}, {64, {1, 2, 2}});
+  tensor = builder.add(Clip{}, {builder.conv(tensor, 128)});
+  builder.output(builder.conv(builder.mean(tensor), 10, {}));
+  for (const double ratio : {2.0, 4.5}) {
+    const Plan plan = plan_pruning(builder.graph, load_board("pynq-z2"), {}, {TargetRatio{ratio}});
+    EXPECT_GE(plan.weights, plan.kept_weights * ratio);
+    EXPECT_LE(plan.weights, plan.kept_weights * ratio * 1.05);
+  }
+}
+
 TEST(Hardware, LandsOnALatencyByTheCallersPrediction) {
   const Graph dense = costly_then_heavy();
   // Unlike the planner's own estimate in both scale and shape.
