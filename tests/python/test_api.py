@@ -1,5 +1,8 @@
 """`import voxsmith` against the command and ONNX Runtime."""
 
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import pytest
@@ -102,3 +105,7 @@ def test_errors_are_exceptions_and_leave_nothing(tmp_path, classifier):
     with pytest.raises(KeyboardInterrupt):
         voxsmith.compile(model, TINY_BOARD, samples, output, progress=interrupt)
     assert list(tmp_path.iterdir()) == [model]
+
+
+def test_imports_after_a_wheel_that_needs_only_an_older_cxx_library():
+    subprocess.run([sys.executable, "-c", "import onnxruntime, voxsmith"], check=True)
