@@ -4,10 +4,6 @@
 
 namespace voxsmith {
 
-Array read_npy(const Path& path) {
-  return StoredArray(path).whole();
-}
-
 std::string format_npy(const Array& array) {
   return format_npy_header(array.dims)
       .append(reinterpret_cast<const char*>(array.values.data()),

@@ -7,9 +7,6 @@
 
 namespace voxsmith {
 
-/// A whole .npy file of any numeric dtype, order and byte order. Throws InputError.
-Array read_npy(const Path& path);
-
 /// The bytes of a float32 .npy file.
 std::string format_npy(const Array& array);
 
