@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "calibrate/rounding.hpp"
 
 namespace voxsmith::calibrate {
 namespace {
@@ -73,6 +74,10 @@ isa::ChannelScale multipliers_for(double factor, double slope) {
   const double sloped = std::clamp(steps * slope, -kLargestMultiplier, kLargestMultiplier);
   return {0, static_cast<int16_t>(steps), static_cast<int16_t>(std::lround(sloped)),
           static_cast<uint8_t>(shift)};
+}
+
+double factor_of(const isa::ChannelScale& scale) {
+  return std::ldexp(scale.multiplier, -isa::kBaseShift - scale.shift);
 }
 
 }  // namespace
@@ -159,32 +164,19 @@ double FilterQuantizer::overload() const {
   return overload;
 }
 
-/// `expected` holds, for each weight, the mean of (q - zero point) over what it meets.
-isa::ChannelScale FilterQuantizer::quantize_channel(int64_t channel,
-                                                    std::span<const double> expected,
-                                                    std::span<int8_t> weights) const {
-  isa::ChannelScale scale = multipliers_for(least_factor(channel), layer_.finish.slope(channel));
-  const double factor = std::ldexp(scale.multiplier, -isa::kBaseShift - scale.shift);
+template <class Visit>
+void FilterQuantizer::for_each_weight(int64_t channel, double scale, Visit visit) const {
   const std::span<const float> exact = filter(channel);
   const float* gains = &input_.gains[first_input(channel)];
-  const double unit = weight_unit(channel) / factor;
-  int64_t weight_sum = 0;
-  // What rounding the weights takes from the mean output goes back in through the bias.
-  double lost = 0;
   for (int64_t input = 0, index = 0; input < group_inputs_; ++input) {
     for (int64_t tap = 0; tap < taps_; ++tap, ++index) {
-      const double wanted = exact[index] * (unit * gains[input]);
-      weights[index] = static_cast<int8_t>(wanted + std::copysign(0.5, wanted));
-      weight_sum += weights[index];
-      lost += (wanted - weights[index]) * expected[index];
+      visit(index, exact[index] * (scale * gains[input]));
     }
   }
-  scale.bias = static_cast<int32_t>(std::llround(bias_steps(channel) / factor + lost) -
-                                    input_.zero_point * weight_sum);
-  return scale;
 }
 
-QuantizedConv FilterQuantizer::quantize(std::span<const double> input_means) const {
+/// For each input channel and tap, the mean of (q - zero point) over what the tap meets.
+std::vector<double> FilterQuantizer::expected_inputs(std::span<const double> input_means) const {
   const std::vector<double> coverages =
       tap_coverages(layer_.geometry, input_shape_.extent, output_shape_.extent);
   std::vector<double> expected;
@@ -193,16 +185,47 @@ QuantizedConv FilterQuantizer::quantize(std::span<const double> input_means) con
       expected.push_back(input_means[input] / input_.step(input) * coverage);
     }
   }
+  return expected;
+}
+
+QuantizedConv FilterQuantizer::quantize(std::span<const double> input_means,
+                                        const InputMoments* moments) const {
+  const int64_t channels = output_shape_.channels;
   const int64_t size = group_inputs_ * taps_;
   QuantizedConv conv{
-      layer_.geometry, std::vector<int8_t>(output_shape_.channels * size),
-      std::vector<isa::ChannelScale>(output_shape_.channels),
+      layer_.geometry, std::vector<int8_t>(channels * size),
+      std::vector<isa::ChannelScale>(channels),
       static_cast<int32_t>(std::lround(std::ldexp(residual_factor(), isa::kResidualFractionBits))),
       output_.range(layer_.finish.clip)};
-  parallel_for(output_shape_.channels, [&](int64_t channel) {
-    conv.scales[channel] =
-        quantize_channel(channel, std::span(expected).subspan(first_input(channel) * taps_, size),
-                         std::span(conv.weights).subspan(channel * size, size));
+  std::vector<double> weight_scales(channels);
+  parallel_for(channels, [&](int64_t channel) {
+    conv.scales[channel] = multipliers_for(least_factor(channel), layer_.finish.slope(channel));
+    weight_scales[channel] = weight_unit(channel) / factor_of(conv.scales[channel]);
+    int8_t* weights = &conv.weights[channel * size];
+    for_each_weight(channel, weight_scales[channel], [&](int64_t index, double wanted) {
+      weights[index] = static_cast<int8_t>(wanted + std::copysign(0.5, wanted));
+    });
+  });
+  if (moments != nullptr) {
+    compensate_rounding(
+        {layer_.conv->weights, weight_scales, input_.gains, layer_.geometry.groups, taps_},
+        *moments, conv.weights);
+  }
+
+  const std::vector<double> expected = expected_inputs(input_means);
+  parallel_for(channels, [&](int64_t channel) {
+    const int8_t* weights = &conv.weights[channel * size];
+    const double* means = &expected[first_input(channel) * taps_];
+    int64_t weight_sum = 0;
+    // What rounding the weights takes from the mean output goes back in through the bias.
+    double lost = 0;
+    for_each_weight(channel, weight_scales[channel], [&](int64_t index, double wanted) {
+      weight_sum += weights[index];
+      lost += (wanted - weights[index]) * means[index];
+    });
+    isa::ChannelScale& scale = conv.scales[channel];
+    scale.bias = static_cast<int32_t>(std::llround(bias_steps(channel) / factor_of(scale) + lost) -
+                                      input_.zero_point * weight_sum);
   });
   return conv;
 }

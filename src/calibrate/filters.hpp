@@ -5,6 +5,7 @@
 
 #include "calibrate/encoding.hpp"
 #include "calibrate/layers.hpp"
+#include "calibrate/moments.hpp"
 
 namespace voxsmith::calibrate {
 
@@ -18,8 +19,10 @@ class FilterQuantizer {
   /// The factor by which the output's step must grow. At 1 or less, quantize() may be called.
   double overload() const;
 
-  /// `input_means` holds the mean of each of the input's channels.
-  QuantizedConv quantize(std::span<const double> input_means) const;
+  /// `input_means` holds the mean of each of the input's channels. Without `moments`, each weight
+  /// goes to the nearest integer.
+  QuantizedConv quantize(std::span<const double> input_means,
+                         const InputMoments* moments = nullptr) const;
 
  private:
   /// Of one output channel's weights, each times the gain of its input.
@@ -36,8 +39,10 @@ class FilterQuantizer {
   double bias_steps(int64_t channel) const;
   /// The least factor from the accumulator to output steps at which nothing overflows.
   double least_factor(int64_t channel) const;
-  isa::ChannelScale quantize_channel(int64_t channel, std::span<const double> expected,
-                                     std::span<int8_t> weights) const;
+  /// Calls `visit` with the index of each of a filter's weights, and its value in integer steps.
+  template <class Visit>
+  void for_each_weight(int64_t channel, double scale, Visit visit) const;
+  std::vector<double> expected_inputs(std::span<const double> input_means) const;
 
   const ConvLayer& layer_;
   Shape input_shape_;

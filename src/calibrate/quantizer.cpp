@@ -43,7 +43,9 @@ class OperatorQuantizer {
     for (double& mean : means) {
       mean /= static_cast<double>(seen.observations);
     }
-    return FilterQuantizer(model_.graph, layer_, model_.encodings).quantize(means);
+    const auto moments = seen.moments.find(layer_.output);
+    return FilterQuantizer(model_.graph, layer_, model_.encodings)
+        .quantize(means, moments == seen.moments.end() ? nullptr : &moments->second);
   }
 
   QuantizedOperator operator()(const NormalizeLayer& layer) const {

@@ -18,6 +18,8 @@ struct QuantizeOptions {
   int64_t samples = 0;
   /// Called after each sample that is run.
   std::function<void(int64_t done, int64_t total)> progress;
+  /// Whether weights make up for each other's rounding. If not, each goes to the nearest integer.
+  bool compensate_rounding = true;
 };
 
 /// The float tensor that an integer tensor stands for.

@@ -21,10 +21,22 @@ constexpr double kLeastScale = 1e-35;
 constexpr double kMostWidening = 4;
 constexpr int kMostCoarseningPasses = 16;
 
-/// New samples exceed the range of a few values or of a few samples, so it is widened.
+/// The deviation of the samples' peaks, over their mean.
+double peak_variation(const TensorStatistics& seen) {
+  const std::vector<double>& peaks = seen.peaks;
+  const double sum = std::reduce(peaks.begin(), peaks.end());
+  const double squares = std::inner_product(peaks.begin(), peaks.end(), peaks.begin(), 0.0);
+  return sum == 0 ? 0 : std::sqrt(std::max(0.0, std::ssize(peaks) * squares / (sum * sum) - 1));
+}
+
+/// New samples exceed the range of a few values, or of a few samples, and the more so the less
+/// alike those are. So it is widened.
 double headroom(const TensorStatistics& seen) {
   const auto values = static_cast<double>(seen.observations * std::ssize(seen.ranges));
-  return std::min(2.5, 1 + 6 / std::sqrt(values) + 0.25 / static_cast<double>(seen.samples));
+  const auto samples = static_cast<double>(seen.samples);
+  const double for_values = 6 / std::sqrt(values);
+  const double for_samples = 0.25 / samples + 8 * peak_variation(seen) / std::sqrt(samples);
+  return std::min(2.5, 1 + for_values + for_samples);
 }
 
 /// Drops the ends of an input range over which the table's output does not visibly change.

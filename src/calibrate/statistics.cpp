@@ -38,7 +38,9 @@ int64_t spread_index(int64_t turn, int64_t count, int64_t size) {
   return first + static_cast<int64_t>(std::fmod(0.5 + turn * kGoldenRatio, 1) * length);
 }
 
-void observe_channel(TensorStatistics& statistics, int64_t channel, std::span<const float> values) {
+/// Returns the largest magnitude.
+double observe_channel(TensorStatistics& statistics, int64_t channel,
+                       std::span<const float> values) {
   // Independent lanes, so that the loop vectorises.
   constexpr size_t kLanes = 8;
   std::array<float, kLanes> low{};
@@ -67,13 +69,15 @@ void observe_channel(TensorStatistics& statistics, int64_t channel, std::span<co
     const int64_t stride = (std::ssize(values) / kMostCounted) | 1;
     statistics.histograms[channel].add(values, stride, statistics.ranges[channel].magnitude());
   }
+  return std::max(-std::ranges::min(low), std::ranges::max(high));
 }
 
 void observe(TensorStatistics& statistics, const FloatMap& map) {
   const int64_t positions = map.shape.positions();
+  std::vector<double> peaks(map.shape.channels);
   const auto one_channel = [&](int64_t channel) {
-    observe_channel(statistics, channel,
-                    std::span(map.values).subspan(channel * positions, positions));
+    peaks[channel] = observe_channel(statistics, channel,
+                                     std::span(map.values).subspan(channel * positions, positions));
   };
   constexpr int64_t kWorthThreads = 1 << 16;
   if (map.shape.elements() >= kWorthThreads) {
@@ -83,6 +87,10 @@ void observe(TensorStatistics& statistics, const FloatMap& map) {
       one_channel(channel);
     }
   }
+  for (auto& [reader, moments] : statistics.moments) {
+    moments.observe(map);
+  }
+  statistics.peaks.push_back(std::ranges::max(peaks));
   ++statistics.samples;
   statistics.observations += positions;
 }
@@ -117,6 +125,19 @@ Statistics empty_statistics(const Graph& graph, const LayerGraph& layers) {
     }
   }
   return statistics;
+}
+
+void watch_moments(Statistics& statistics, const LayerGraph& layers, int64_t samples) {
+  for (const Layer& layer : layers.layers) {
+    if (const auto* conv = std::get_if<ConvLayer>(&layer.op)) {
+      const LayerTensor& input = layers.tensors[layer.inputs[0]];
+      InputMoments moments(conv->geometry, input.shape, layers.tensors[layer.output].shape,
+                           samples);
+      if (moments.useful()) {
+        statistics[input.source].moments.emplace(layer.output, std::move(moments));
+      }
+    }
+  }
 }
 
 [[noreturn]] void refuse_infinite(const Graph& graph, TensorId tensor, int64_t sample) {
@@ -227,6 +248,9 @@ Statistics gather_statistics(const Graph& graph, const LayerGraph& layers, const
                      "Give data with a training or a validation split");
   }
   Statistics statistics = empty_statistics(graph, layers);
+  if (options.compensate_rounding) {
+    watch_moments(statistics, layers, count);
+  }
   for (int64_t turn = 0; turn < count; ++turn) {
     const int64_t index = spread_index(turn, count, samples.size());
     run_float(graph, samples.at(index).inputs, [&](TensorId tensor, const FloatMap& map) {

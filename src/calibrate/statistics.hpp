@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
 #include "calibrate/encoding.hpp"
 #include "calibrate/layers.hpp"
+#include "calibrate/moments.hpp"
 #include "calibrate/quantizer.hpp"
 
 namespace voxsmith::calibrate {
@@ -51,6 +53,9 @@ struct TensorStatistics {
   std::vector<Interval> ranges;
   std::vector<double> sums;
   std::vector<Histogram> histograms;  ///< Empty where a layer only moves values about.
+  std::vector<double> peaks;          ///< The largest magnitude in each sample.
+  /// For convolutions that read the tensor, by their Layer::output.
+  std::map<TensorId, InputMoments> moments;
   /// These three are only kept for the graph's inputs.
   bool whole_numbers = false;
   float least = kInfinity;

@@ -61,7 +61,9 @@ std::optional<report::MorePorts> predict_more_ports(const Compiled& compiled) {
 
 QuantizedGraph quantize_for_timing(Graph graph, const std::shared_ptr<const Samples>& samples) {
   const auto calibration = samples ? samples : std::make_shared<Noise>(graph);
-  return quantize(drop_unread_channels(std::move(graph)), *calibration, {.samples = 1}).graph;
+  return quantize(drop_unread_channels(std::move(graph)), *calibration,
+                  {.samples = 1, .compensate_rounding = false})
+      .graph;
 }
 
 report::Report begin_report(const CompileJob& job) {

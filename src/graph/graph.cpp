@@ -151,6 +151,28 @@ Dims output_extent(const ConvGeometry& geometry, const Dims& input) {
   return output;
 }
 
+int64_t source_position(const ConvGeometry& geometry, const Dims& input, const Dims& output,
+                        int64_t position, int64_t tap) {
+  const Window& window = geometry.window;
+  int64_t source = 0;
+  int64_t pitch = 1;
+  for (int axis = 2; axis >= 0; --axis) {
+    const int64_t offset =
+        tap % window.kernel[axis] * window.dilation[axis] - window.pad_begin[axis];
+    const int64_t at = position % output[axis];
+    const int64_t stride = window.stride[axis];
+    const int64_t index = geometry.transposed ? (at - offset) / stride : at * stride + offset;
+    if (index < 0 || index >= input[axis] || (geometry.transposed && (at - offset) % stride != 0)) {
+      return -1;
+    }
+    source += index * pitch;
+    pitch *= input[axis];
+    position /= output[axis];
+    tap /= window.kernel[axis];
+  }
+  return source;
+}
+
 Port channel_first_port(std::string name, TensorId tensor, const Shape& shape) {
   const auto [depth, height, width] = shape.extent;
   return {.name = std::move(name),

@@ -189,6 +189,10 @@ int64_t mac_count(const Graph& graph);
 Dims output_extent(const Window& window, const Dims& input);
 Dims output_extent(const ConvGeometry& geometry, const Dims& input);
 
+/// The input position that a tap reads for an output position, or -1 for padding.
+int64_t source_position(const ConvGeometry& geometry, const Dims& input, const Dims& output,
+                        int64_t position, int64_t tap);
+
 /// A port that stores the tensor as [C][D][H][W].
 Port channel_first_port(std::string name, TensorId tensor, const Shape& shape);
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/integers.hpp"
 #include "prune/timing.hpp"
 
 namespace voxsmith::train {
@@ -45,29 +46,6 @@ std::vector<int> layers_with_grams(const Network& network) {
     }
   }
   return chosen;
-}
-
-/// The input position that a tap reads for an output position, or -1 for padding.
-int64_t source_position(const ConvGeometry& geometry, const Dims& input, const Dims& output,
-                        int64_t position, int64_t tap) {
-  const Window& window = geometry.window;
-  int64_t source = 0;
-  int64_t pitch = 1;
-  for (int axis = 2; axis >= 0; --axis) {
-    const int64_t offset =
-        tap % window.kernel[axis] * window.dilation[axis] - window.pad_begin[axis];
-    const int64_t at = position % output[axis];
-    const int64_t stride = window.stride[axis];
-    const int64_t index = geometry.transposed ? (at - offset) / stride : at * stride + offset;
-    if (index < 0 || index >= input[axis] || (geometry.transposed && (at - offset) % stride != 0)) {
-      return -1;
-    }
-    source += index * pitch;
-    pitch *= input[axis];
-    position /= output[axis];
-    tap /= window.kernel[axis];
-  }
-  return source;
 }
 
 /// [positions of the whole batch][C].
@@ -111,9 +89,7 @@ at::Tensor sample_patches(const Graph& graph, const Node& node, const at::Tensor
   std::vector<int64_t> sources;
   std::vector<float> inside;
   for (int64_t row = 0; row < count; ++row) {
-    // One from each of `count` equal stretches.
-    const int64_t first = row * positions / count;
-    const int64_t position = first + generator() % ((row + 1) * positions / count - first);
+    const int64_t position = place_in_stretch(row, count, positions, generator());
     for (int64_t tap = 0; tap < taps; ++tap) {
       const int64_t source =
           source_position(geometry, from.extent, to.extent, position % to.positions(), tap);
