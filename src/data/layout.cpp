@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/strided.hpp"
 
 namespace voxsmith {
 namespace {
@@ -11,22 +12,6 @@ constexpr std::string_view kLetters = "CDHW";
 
 std::array<int64_t, 4> sizes(const Shape& shape) {
   return {shape.channels, shape.extent[0], shape.extent[1], shape.extent[2]};
-}
-
-/// Calls `visit` with each element's index in the array, in the graph's order.
-template <class Visit>
-void walk(const Layout& layout, const Visit& visit) {
-  const auto& [channel_step, depth_step, row_step, column_step] = layout.strides;
-  for (int64_t c = 0; c < layout.shape.channels; ++c) {
-    for (int64_t d = 0; d < layout.shape.extent[0]; ++d) {
-      for (int64_t h = 0; h < layout.shape.extent[1]; ++h) {
-        const int64_t row = c * channel_step + d * depth_step + h * row_step;
-        for (int64_t w = 0; w < layout.shape.extent[2]; ++w) {
-          visit(row + w * column_step);
-        }
-      }
-    }
-  }
 }
 
 bool is_graph_order(const Layout& layout) {
@@ -114,7 +99,7 @@ FloatMap from_layout(const Layout& layout, std::vector<float> values) {
   }
   FloatMap map{layout.shape, std::vector<float>(values.size())};
   float* target = map.values.data();
-  walk(layout, [&](int64_t index) { *target++ = values[index]; });
+  for_each_offset(layout.shape, layout.strides, [&](int64_t index) { *target++ = values[index]; });
   return map;
 }
 
@@ -134,7 +119,8 @@ Array to_port_array(const ShapedPort& port, const FloatMap& map) {
     ensure(layout.shape == map.shape, "a port's letters can describe a map of another extent");
   }
   const float* source = map.values.data();
-  walk(layout, [&](int64_t index) { array.values[index] = *source++; });
+  for_each_offset(layout.shape, layout.strides,
+                  [&](int64_t index) { array.values[index] = *source++; });
   return array;
 }
 

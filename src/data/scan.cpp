@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/strided.hpp"
 #include "data/elements.hpp"
 
 namespace voxsmith {
@@ -82,16 +83,9 @@ class ScanFile {
   /// Calls `visit` with each voxel's index in the file, in the map's order.
   template <class Visit>
   void walk(int64_t channels, const Visit& visit) const {
-    for (int64_t c = 0; c < channels; ++c) {
-      for (int64_t d = 0; d < shape_.extent[0]; ++d) {
-        for (int64_t h = 0; h < shape_.extent[1]; ++h) {
-          const int64_t row = c * shape_.positions() + first_ + d * steps_[0] + h * steps_[1];
-          for (int64_t w = 0; w < shape_.extent[2]; ++w) {
-            visit(row + w * steps_[2]);
-          }
-        }
-      }
-    }
+    for_each_offset({channels, shape_.extent},
+                    {shape_.positions(), steps_[0], steps_[1], steps_[2]},
+                    [&](int64_t offset) { visit(first_ + offset); });
   }
 
  private:

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/integers.hpp"
 #include "base/overloaded.hpp"
+#include "base/strided.hpp"
 
 namespace voxsmith {
 namespace {
@@ -19,22 +20,6 @@ std::string_view curve_name(Curve::Kind kind) {
   constexpr std::array<std::string_view, 7> kNames{"Sigmoid", "Swish", "HardSigmoid", "HardSwish",
                                                    "Elu",     "Tanh",  "Gelu"};
   return kNames.at(kind);
-}
-
-/// Calls `visit(index in the map, index in the user's array)` for every element.
-template <class Visit>
-void for_each_element(const Port& port, const Shape& shape, Visit visit) {
-  int64_t index = 0;
-  for (int64_t c = 0; c < shape.channels; ++c) {
-    for (int64_t d = 0; d < shape.extent[0]; ++d) {
-      for (int64_t h = 0; h < shape.extent[1]; ++h) {
-        const int64_t row = c * port.strides[0] + d * port.strides[1] + h * port.strides[2];
-        for (int64_t w = 0; w < shape.extent[2]; ++w) {
-          visit(index++, row + w * port.strides[3]);
-        }
-      }
-    }
-  }
 }
 
 }  // namespace
@@ -184,14 +169,15 @@ Port channel_first_port(std::string name, TensorId tensor, const Shape& shape) {
 FloatMap from_port_layout(const Port& port, const Shape& shape, const std::vector<float>& values) {
   ensure(std::ssize(values) == shape.elements(), "a sample has as many values as its port");
   FloatMap map{shape, std::vector<float>(values.size())};
-  for_each_element(port, shape, [&](int64_t own, int64_t user) { map.values[own] = values[user]; });
+  float* target = map.values.data();
+  for_each_offset(shape, port.strides, [&](int64_t offset) { *target++ = values[offset]; });
   return map;
 }
 
 std::vector<float> to_port_layout(const Port& port, const FloatMap& map) {
   std::vector<float> values(map.values.size());
-  for_each_element(port, map.shape,
-                   [&](int64_t own, int64_t user) { values[user] = map.values[own]; });
+  const float* source = map.values.data();
+  for_each_offset(map.shape, port.strides, [&](int64_t offset) { values[offset] = *source++; });
   return values;
 }
 
