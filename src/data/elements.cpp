@@ -5,9 +5,9 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <limits>
 
 #include "base/error.hpp"
+#include "base/float16.hpp"
 
 namespace voxsmith {
 namespace {
@@ -15,16 +15,7 @@ namespace {
 struct Half {
   uint16_t bits;
 
-  explicit operator float() const {
-    const int exponent = (bits >> 10) & 31;
-    const auto fraction = static_cast<float>(bits & 1023);
-    float magnitude = std::ldexp(exponent == 0 ? 2 * fraction : 1024 + fraction, exponent - 25);
-    if (exponent == 31) {
-      magnitude = fraction == 0 ? std::numeric_limits<float>::infinity()
-                                : std::numeric_limits<float>::quiet_NaN();
-    }
-    return (bits >> 15) != 0 ? -magnitude : magnitude;
-  }
+  explicit operator float() const { return widen_float16(bits); }
 };
 
 template <class Stored>

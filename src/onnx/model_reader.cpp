@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
-#include <cmath>
 #include <cstring>
 #include <fstream>
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/float16.hpp"
 #include "onnx/limits.hpp"
 #include "onnx/model.hpp"
 
@@ -17,20 +17,6 @@ namespace voxsmith::onnx_io {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "ONNX stores little-endian values");
-
-float widen_float16(uint16_t bits) {
-  const int exponent = (bits >> 10) & 0x1F;
-  const int fraction = bits & 0x3FF;
-  float magnitude = 0;
-  if (exponent == 0x1F) {
-    magnitude = fraction == 0 ? INFINITY : NAN;
-  } else if (exponent == 0) {
-    magnitude = std::ldexp(static_cast<float>(fraction), -24);
-  } else {
-    magnitude = std::bit_cast<float>((exponent + 112) << 23 | fraction << 13);
-  }
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-}
 
 float widen_bfloat16(uint16_t bits) {
   return std::bit_cast<float>(uint32_t{bits} << 16);

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/float16.hpp"
 #include "base/parallel.hpp"
 
 namespace voxsmith {
@@ -19,6 +20,14 @@ TEST(Parallel, RunsEveryIndexOnceEvenWhenNested) {
 
 TEST(Parallel, PassesOnExceptions) {
   EXPECT_THROW(parallel_for(8, [](int64_t) { throw CheckFailure("no"); }), CheckFailure);
+}
+
+TEST(Float16, WidensEveryKindOfValue) {
+  EXPECT_EQ(widen_float16(0xC100), -2.5F);
+  EXPECT_EQ(widen_float16(0x7BFF), 65504.0F);
+  EXPECT_EQ(widen_float16(0x0001), 0x1p-24F);
+  EXPECT_EQ(widen_float16(0xFC00), -INFINITY);
+  EXPECT_TRUE(std::isnan(widen_float16(0x7E00)));
 }
 
 TEST(Files, StagedOutputLeavesNothingUnlessCommitted) {
