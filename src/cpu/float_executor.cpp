@@ -9,6 +9,7 @@
 #include "base/integers.hpp"
 #include "base/parallel.hpp"
 #include "cpu/float_convolution.hpp"
+#include "cpu/pool_reach.hpp"
 
 namespace voxsmith {
 namespace {
@@ -17,28 +18,7 @@ std::span<const float> channel_of(const FloatMap& map, int64_t channel) {
   return std::span(map.values).subspan(channel * map.shape.positions(), map.shape.positions());
 }
 
-/// What one output index of a pool reads along one axis.
-struct PoolReach {
-  int64_t first;
-  int64_t taps;         ///< Inside the input.
-  int64_t padded_taps;  ///< Inside the padded input.
-};
-
-std::vector<PoolReach> pool_reaches(const Window& window, int axis, int64_t input, int64_t output) {
-  const int64_t dilation = window.dilation[axis];
-  std::vector<PoolReach> reaches;
-  for (int64_t index = 0; index < output; ++index) {
-    const int64_t start = index * window.stride[axis] - window.pad_begin[axis];
-    const auto taps_before = [&](int64_t end) {
-      return std::clamp<int64_t>(ceil_div(end - start, dilation), 0, window.kernel[axis]);
-    };
-    reaches.push_back({start + taps_before(0) * dilation, taps_before(input) - taps_before(0),
-                       taps_before(input + window.pad_end[axis])});
-  }
-  return reaches;
-}
-
-/// Every operator but Conv.
+/// Visits an operator, and fills `output` with its result.
 class Evaluator {
  public:
   Evaluator(const std::vector<const FloatMap*>& inputs, FloatMap& output)

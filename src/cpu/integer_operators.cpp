@@ -4,8 +4,8 @@
 #include <cmath>
 #include <vector>
 
-#include "base/integers.hpp"
 #include "base/parallel.hpp"
+#include "cpu/pool_reach.hpp"
 #include "quant/host_steps.hpp"
 
 namespace voxsmith::integer {
@@ -27,58 +27,37 @@ void for_each_channel(const Int8Map& input, Int8Map& output, Body body) {
             });
 }
 
-/// The input indices that one output index of a pool reads, along one axis.
-struct Reach {
-  int64_t first = 0;
-  int64_t count = 0;
-  int64_t padded_count = 0;  ///< With the taps on padding.
-};
-
-std::vector<Reach> reaches(const Window& window, int axis, int64_t inputs, int64_t outputs) {
-  const int64_t dilation = window.dilation[axis];
-  std::vector<Reach> result;
-  for (int64_t output = 0; output < outputs; ++output) {
-    const int64_t start = output * window.stride[axis] - window.pad_begin[axis];
-    const auto taps_before = [&](int64_t end) {
-      return std::clamp<int64_t>(ceil_div(end - start, dilation), 0, window.kernel[axis]);
-    };
-    result.push_back({start + taps_before(0) * dilation, taps_before(inputs) - taps_before(0),
-                      taps_before(inputs + window.pad_end[axis])});
-  }
-  return result;
-}
-
 /// Folds whole rows first, which vectorises, and then along the row.
 template <class Total, class Fold, class Finish>
 void pool(const Window& window, const Int8Map& input, Int8Map& output, Total initial, Fold fold,
           Finish finish) {
   const Dims& extent = input.shape.extent;
-  std::array<std::vector<Reach>, 3> axes;
+  std::array<std::vector<PoolReach>, 3> axes;
   for (int axis = 0; axis < 3; ++axis) {
-    axes[axis] = reaches(window, axis, extent[axis], output.shape.extent[axis]);
+    axes[axis] = pool_reaches(window, axis, extent[axis], output.shape.extent[axis]);
   }
   for_each_channel(input, output, [&](int64_t, const int8_t* values, int8_t* results) {
     const Dims dilation = window.dilation;
     std::vector<Total> storage(extent[2]);
     const std::span<Total> folded(storage);
-    for (const Reach depth : axes[0]) {
-      for (const Reach height : axes[1]) {
+    for (const PoolReach depth : axes[0]) {
+      for (const PoolReach height : axes[1]) {
         std::ranges::fill(folded, initial);
-        for (int64_t d = 0; d < depth.count; ++d) {
-          for (int64_t h = 0; h < height.count; ++h) {
+        for (int64_t d = 0; d < depth.taps; ++d) {
+          for (int64_t h = 0; h < height.taps; ++h) {
             const int64_t row =
                 (depth.first + d * dilation[0]) * extent[1] + height.first + h * dilation[1];
             std::transform(folded.begin(), folded.end(), values + row * extent[2], folded.begin(),
                            fold);
           }
         }
-        for (const Reach width : axes[2]) {
+        for (const PoolReach width : axes[2]) {
           Total total = initial;
-          for (int64_t w = 0; w < width.count; ++w) {
+          for (int64_t w = 0; w < width.taps; ++w) {
             total = fold(total, folded[width.first + w * dilation[2]]);
           }
-          *results++ = finish(total, depth.count * height.count * width.count,
-                              depth.padded_count * height.padded_count * width.padded_count);
+          *results++ = finish(total, depth.taps * height.taps * width.taps,
+                              depth.padded_taps * height.padded_taps * width.padded_taps);
         }
       }
     }
