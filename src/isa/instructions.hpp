@@ -90,8 +90,8 @@ struct Store : Transfer {};
 ///
 ///   for group < groups:                  a parameter entry, then that group's list
 ///     for slice < slices, p < length:    one pass covers `lanes` consecutive p
-///       at = (slice + p / (grid_width * grid_height), p / grid_width % grid_height, p %
-///       grid_width) for each block of the list, with header (plane, tap[3]):
+///       at = (slice + p / grid_width / grid_height, p / grid_width % grid_height, p % grid_width)
+///       for each block of the list, with header (plane, tap[3]):
 ///         inside = low[a] <= at[a] + tap[a] * dilation[a] < high[a] on all three axes
 ///         x = buffer[input + plane * input_plane + slice * input_slice + p + tap . tap_step]
 ///         accumulator[0..7] += block * (inside ? that slot's half of x : pad_value)

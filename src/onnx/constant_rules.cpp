@@ -1,4 +1,5 @@
-// Operators that are only ever evaluated at import: shape arithmetic, and sums on weights.
+// What is evaluated at import: shape arithmetic, and sums on weights. Also Cast, QuantizeLinear
+// and DequantizeLinear, which may read feature maps too.
 
 #include <fmt/format.h>
 

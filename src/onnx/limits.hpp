@@ -23,5 +23,7 @@ constexpr int64_t kMaxMapElements = int64_t{1} << 32;
 constexpr int64_t kMaxConstantElements = int64_t{1} << 28;
 /// For all stored constants together, and again for all that folding and translation derive.
 constexpr int64_t kMaxTotalElements = int64_t{1} << 30;
+/// What a Resample::Tap counts as against those two limits: it has the size of four floats.
+constexpr int64_t kElementsPerTap = 4;
 
 }  // namespace voxsmith::onnx_io

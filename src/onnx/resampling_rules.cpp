@@ -112,7 +112,7 @@ void pad(Site& site) {
       throw Refusal(fmt::format("it crops in {} mode", mode), "Crop with Slice, and then pad");
     }
     const int64_t size = site.dims(0)[axis];
-    site.reserve({size + margin.begin + margin.end, 4});
+    site.reserve({size + margin.begin + margin.end, kElementsPerTap});
     for (int64_t index = -margin.begin; index < size + margin.end; ++index) {
       resamples[axis].taps.push_back({padded_source(mode, index, size)});
     }
@@ -186,7 +186,7 @@ void resize(Site& site) {
       mode.interpolation = "ceil";
     }
     if (target.size != size || (target.scale != 0 && target.scale != 1)) {
-      site.reserve({target.size, 4});
+      site.reserve({target.size, kElementsPerTap});
       resamples[axis] = {0, resize_taps(mode, size, target.size, target.scale), target.scale};
     }
   }

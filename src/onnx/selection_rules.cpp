@@ -178,7 +178,7 @@ Constant cut_constant(Site& site, const std::vector<Cut>& cuts) {
 
 /// Picks indices along an axis.
 View pick(Site& site, const View& input, int axis, const Sizes& indices) {
-  site.reserve({std::ssize(indices), 4});
+  site.reserve({std::ssize(indices), kElementsPerTap});
   if (input.is_channel_axis(axis)) {
     std::vector<Sizes> sources;
     for (const int64_t index : indices) {
@@ -206,7 +206,7 @@ View cut_map(Site& site, const std::vector<Cut>& cuts) {
       crops[cut.axis] = {-cut.start, cut.start + cut.count - size};
       continue;
     }
-    site.reserve({cut.count, 4});
+    site.reserve({cut.count, kElementsPerTap});
     Sizes indices;
     for (int64_t index = 0; index < cut.count; ++index) {
       indices.push_back(cut.start + index * cut.step);
@@ -296,7 +296,7 @@ void expand(Site& site) {
   view.dims.insert(view.dims.begin(), dims.size() - view.dims.size(), 1);
   for (int axis = 0; axis < dims.size(); ++axis) {
     if (view.dims[axis] != dims[axis]) {
-      site.reserve({dims[axis], 4});
+      site.reserve({dims[axis], kElementsPerTap});
       view = apply_resample(site, view, axis, {.taps = std::vector<Resample::Tap>(dims[axis])});
     }
   }

@@ -64,14 +64,14 @@ void skip(words::Reader& in, int count) {
   }
 }
 
-/// The rest of a port repeats the graph.
+/// Only the placement is kept: the rest of a port repeats the graph.
 Placement read_port(words::Reader& in) {
-  in.text();
-  skip(in, 4);
-  in.integer_list();
-  skip(in, 7);
-  in.real_list();
-  in.real_list();
+  in.text();          // The name.
+  skip(in, 4);        // C, D, H and W.
+  in.integer_list();  // The dims.
+  skip(in, 7);        // Four strides, the zero point, the scale and softmax.
+  in.real_list();     // The gain.
+  in.real_list();     // The offset.
   Placement placement{.offset = in.integer()};
   in.integers(placement.extent);
   in.integers(placement.stride);
@@ -254,7 +254,7 @@ void decode_program(std::string_view bytes, Bundle& bundle) {
   Program& program = bundle.program;
   words::Reader in(bytes.substr(std::min(bytes.size(), kProgramMagic.size())));
   require(in.integer() == isa::kVersion, "it is for another version of the instruction set");
-  skip(in, 4);
+  skip(in, 4);  // The engine's three sizes and the clock repeat the board.
   bundle.predicted_cycles = in.integer();
   program.weights_stay = in.integer() != 0;
   program.single_beat = in.integer() != 0;
