@@ -29,6 +29,12 @@ Path hidden_sibling(const Path& path) {
          fmt::format(".{}-{}.{}", getpid(), serial++, path.filename().string());
 }
 
+/// Null if the variable is empty too, since an empty folder would mean the current one.
+const char* folder_setting(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && *value != '\0' ? value : nullptr;
+}
+
 std::mutex staging_mutex;
 std::set<Path> staged_paths;
 
@@ -37,6 +43,10 @@ std::set<Path> staged_paths;
 void require_file(const Path& path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
+  if (!fs::status_known(status)) {
+    throw InputError(path.string(), "cannot be reached: " + error.message(),
+                     "Check the links in the path, and the permissions of its folders");
+  }
   if (!fs::exists(status)) {
     throw InputError(path.string(), "no such file", "Check the path");
   }
@@ -132,13 +142,13 @@ void discard_staged_outputs() {
 }
 
 Path cache_folder() {
-  if (const char* chosen = std::getenv("VOXSMITH_CACHE")) {
+  if (const char* chosen = folder_setting("VOXSMITH_CACHE")) {
     return chosen;
   }
-  if (const char* shared = std::getenv("XDG_CACHE_HOME")) {
+  if (const char* shared = folder_setting("XDG_CACHE_HOME")) {
     return Path(shared) / "voxsmith";
   }
-  const char* home = std::getenv("HOME");
+  const char* home = folder_setting("HOME");
   return (home != nullptr ? Path(home) / ".cache" : fs::temp_directory_path()) / "voxsmith";
 }
 

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <cstdlib>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -43,6 +44,24 @@ TEST(Files, StagedOutputLeavesNothingUnlessCommitted) {
   EXPECT_THROW(read_file(folder / "out/new", 2), InputError);
   EXPECT_THROW(read_file(folder / "out/old", 3), InputError);
   std::filesystem::remove_all(folder);
+}
+
+TEST(Files, OneThatCannotBeReachedIsNotCalledMissing) {
+  const Path loop = Path(testing::TempDir()) / ("loop-" + std::to_string(getpid()));
+  std::filesystem::create_symlink(loop, loop);
+  try {
+    require_file(loop);
+    ADD_FAILURE() << "a link to itself was accepted";
+  } catch (const InputError& error) {
+    EXPECT_TRUE(error.cause().starts_with("cannot be reached")) << error.what();
+  }
+  std::filesystem::remove(loop);
+}
+
+TEST(Files, EmptySettingsDoNotPutTheCacheInTheCurrentFolder) {
+  setenv("VOXSMITH_CACHE", "", 1);
+  setenv("XDG_CACHE_HOME", "", 1);
+  EXPECT_TRUE(cache_folder().is_absolute());
 }
 
 }  // namespace
