@@ -15,11 +15,17 @@ constexpr size_t kMostLeadingRows = 100;
 struct Row {
   int64_t line = 0;
   std::vector<std::string> cells;
+  bool swallows_rest = false;  ///< A quote is never closed, and further lines follow it.
 
   std::string cell(std::optional<size_t> column) const {
     return column && *column < cells.size() ? cells[*column] : "";
   }
 };
+
+bool is_blank_or_comment(const Row& row) {
+  return std::ranges::all_of(row.cells, [](const std::string& cell) { return cell.empty(); }) ||
+         row.cells[0].starts_with('#');
+}
 
 /// RFC 4180 with any separator and line ending. Cells are trimmed; empty rows and comments go.
 std::vector<Row> parse_rows(std::string_view table, char separator, size_t most_rows) {
@@ -43,10 +49,10 @@ std::vector<Row> parse_rows(std::string_view table, char separator, size_t most_
       if (separator != ' ' || !text::trim(cell).empty()) {
         row.cells.emplace_back(text::trim(cell));
       }
+      row.swallows_rest = quoted && text::trim(cell).find_first_of("\r\n") != std::string::npos;
       cell.clear();
       if (ends_line) {
-        if (std::ranges::any_of(row.cells, [](const auto& text) { return !text.empty(); }) &&
-            !row.cells[0].starts_with('#')) {
+        if (row.swallows_rest || !is_blank_or_comment(row)) {
           rows.push_back(std::move(row));
         }
         row = {.line = line};
@@ -193,6 +199,10 @@ Listing list_table(const Path& path) {
     table.remove_prefix(kByteOrderMark.size());
   }
   const std::vector<Row> rows = parse_rows(table, find_separator(table), table.size() + 1);
+  if (!rows.empty() && rows.back().swallows_rest) {
+    throw InputError(fmt::format("{}, line {}", path.string(), rows.back().line),
+                     "a quote is never closed", "Close it, or remove it");
+  }
   const auto first = std::ranges::find_if(rows, has_a_sample);
   if (first == rows.end()) {
     throw InputError(path.string(), "no row names an array, a scan or a video",
