@@ -104,6 +104,16 @@ std::vector<int64_t> array_dims(std::vector<int64_t> dims, const Preprocessing& 
   return dims;
 }
 
+std::vector<int64_t> file_dims(const Path& file, const Preprocessing& preprocessing) {
+  if (file_kind(file) == FileKind::kArray) {
+    return array_dims(first_input(open_array_file(file), {}).dims(), preprocessing, file.string());
+  }
+  return resized_dims(file_kind(file) == FileKind::kScan
+                          ? scan_shape(file, preprocessing.orientation)
+                          : video_shape(file),
+                      preprocessing);
+}
+
 }  // namespace
 
 Dataset open_dataset(const Path& path, const Signature& model, const Preprocessing& preprocessing,
@@ -130,14 +140,17 @@ std::vector<int64_t> sample_dims(const Path& path, const Preprocessing& preproce
     const StoredArray array = first_input(*group, {});
     return array_dims(array.entry_dims(), preprocessing, array.name());
   }
-  const Path& file = std::get<Listing>(found).front().path;
-  if (file_kind(file) == FileKind::kArray) {
-    return array_dims(first_input(open_array_file(file), {}).dims(), preprocessing, file.string());
+  // Opening the set skips a few corrupt videos, so it must not matter that one comes first.
+  const auto& listing = std::get<Listing>(found);
+  for (size_t index = 0;; ++index) {
+    try {
+      return file_dims(listing[index].path, preprocessing);
+    } catch (const CorruptVideo&) {
+      if (index + 1 == listing.size()) {
+        throw;
+      }
+    }
   }
-  return resized_dims(file_kind(file) == FileKind::kScan
-                          ? scan_shape(file, preprocessing.orientation)
-                          : video_shape(file),
-                      preprocessing);
 }
 
 std::shared_ptr<const Samples> samples_from_arrays(std::vector<Array> inputs,

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <numeric>
@@ -131,6 +132,17 @@ TEST(Preprocessing, SurvivesItsTextAndRefusesBadValues) {
         "mean=nan", "deviation=0", "overlap=1", "size=3", "crop"}) {
     EXPECT_THROW(parse_preprocessing(line, "text"), InputError) << line;
   }
+}
+
+TEST(SampleDims, ComeFromTheFirstVideoThatIsNotCorrupt) {
+  const Path folder = Path(testing::TempDir()) / ("clips-" + std::to_string(getpid()));
+  write_file(folder / "a.mp4", "not a video");
+  EXPECT_THROW(sample_dims(folder), InputError);
+
+  const std::string frame = "FRAME\n" + std::string(3 * 4 * 8, 'x');
+  write_file(folder / "b.y4m", "YUV4MPEG2 W8 H4 F25:1 Ip C444\n" + frame + frame);
+  EXPECT_EQ(sample_dims(folder), (std::vector<int64_t>{3, 2, 4, 8}));
+  std::filesystem::remove_all(folder);
 }
 
 }  // namespace
