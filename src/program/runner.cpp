@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <random>
 
 #include "base/error.hpp"
 #include "program/host_step.hpp"
@@ -20,8 +21,10 @@ constexpr int64_t kAbortCycles = 10'000'000;
 /// Set in the owner register during an inference: the ring is nobody's, and a reset will show.
 constexpr uint32_t kRunning = 1;
 
+/// Even, and not the 0 that a reset leaves. The start is random because a device can outlive this
+/// process, and the next must not take the weights in the ring for its own.
 uint32_t new_owner() {
-  static std::atomic<uint32_t> last{0};
+  static std::atomic<uint32_t> last{(std::random_device{}() >> 1) & ~kRunning};
   return last += 2;
 }
 
