@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+CLEAN = """path,label,split
+my clips/é 1.npy,walk,train
+my clips/2.npy,run,train
+my clips/3.npy,walk,test
+"""
+
+
+@pytest.fixture
+def table(tmp_path):
+    (tmp_path / "my clips").mkdir()
+    for value, name in enumerate(["é 1", "2", "3"]):
+        np.save(tmp_path / "my clips" / name, np.full(3, value))
+    return tmp_path / "list.csv"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t").replace("\n", "\r").replace("/", "\\"),
+        "sep=;\nClips, by action;;\n;;\n" + CLEAN.replace(",", " ; ").replace("\n", "\n;;\n\n"),
+        CLEAN.replace("path,label,split", "File Name,CLASS,Set").replace("test", "Test").strip(),
+        '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
+        CLEAN.replace("walk", "1.0").replace("run", "0"),
+        CLEAN.partition("\n")[2],
+        ',label,notes,path,split\n0,1,"a, ""b""\nc",my clips/é 1.npy,train\n'
+        "1,0,,my clips/2.npy,train\n2,1,,my clips/3.npy,test\n",
+    ],
+)
+def test_a_csv_as_people_save_it(probe, table, text):
+    table.write_bytes(text.encode())
+    got = probe.dump(table, "C:3,C:2")
+    assert [got[name][:, 0].ravel().tolist() for name in ("train0", "train_labels")] == [
+        [0, 1],
+        [1, 0],
+    ]
+    assert (got["test0"].flat[0], got["test_labels"].flat[0]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (CLEAN.encode("utf-16"), "UTF-16"),
+        (CLEAN.encode("cp1252"), "UTF-8"),
+        (CLEAN.replace("2.npy", "9.npy").encode(), "line 3"),
+        (CLEAN.replace("1.npy", "1").encode(), "line 2"),
+        (CLEAN.replace("walk,test", "Walk,test").encode(), "letter case"),
+        (CLEAN.replace("test", "dev").encode(), "not a split"),
+        (CLEAN.replace("label", "étiquette").encode(), "which column"),
+        (CLEAN.replace("é", "e\u0301").encode(), "accents"),
+        (CLEAN.replace("walk", "0").replace("run", "n/a").encode(), '"n/a" is not a number'),
+        (b'path,label,notes\nmy clips/2.npy,0,"dark\nmy clips/3.npy,1,\n', "line 2: a quote"),
+        (b"path,label\n", "no row"),
+    ],
+)
+def test_an_unclear_csv_is_refused_with_its_cause(probe, table, data, words):
+    table.write_bytes(data)
+    message = probe.refusal(table, "C:3,C:2")
+    assert "list.csv" in message and words in message
