@@ -1,4 +1,5 @@
-set(parts calibrate codegen compare cost cpu data explore onnx program prune quant report sim synth)
+set(parts calibrate codegen compare cost cpu data explore lower onnx program prune quant report
+          sim synth)
 list(TRANSFORM parts PREPEND voxsmith_)
 voxsmith_component(flow PUBLIC ${parts})
 set_source_files_properties(version.cpp PROPERTIES

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/error.hpp"
+#include "calibrate/expansion.hpp"
+#include "lower/lower.hpp"
 #include "prune/blocks.hpp"
 #include "report/json.hpp"
 #include "report/wording.hpp"
@@ -23,6 +26,17 @@ int64_t least_memory(const Graph& graph, int64_t kept_weights) {
   return bytes;
 }
 
+/// Asks the stages that would refuse the node, with no need for data.
+void check_engine_limits(const Graph& graph, const Node& node) {
+  const Shape& input = graph.tensors[node.inputs[0]];
+  const Shape& output = graph.tensors[node.output];
+  if (const auto* conv = std::get_if<Conv>(&node.op)) {
+    compiler::check_limits(node.name, conv->geometry, input.channels, output.extent);
+  } else if (std::holds_alternative<AveragePool>(node.op)) {
+    calibrate::expand_for_integers({{input, output}, {{node.name, node.op, {0}, 1}}});
+  }
+}
+
 void describe_graph(CheckResult& result, const Graph& graph) {
   const WeightCounts counts = count_weights(graph);
   result.inputs = graph.inputs;
@@ -34,6 +48,11 @@ void describe_graph(CheckResult& result, const Graph& graph) {
       result.host_steps.push_back({node.name, "normalize"});
     } else if (std::holds_alternative<Softmax>(node.op)) {
       result.host_steps.push_back({node.name, "softmax"});
+    }
+    try {
+      check_engine_limits(graph, node);
+    } catch (const InputError& error) {
+      result.blockers.push_back({error.subject(), error.cause(), error.remedy()});
     }
   }
   const int64_t bytes = least_memory(graph, counts.kept_weights);

@@ -4,12 +4,15 @@
 
 #include "base/error.hpp"
 #include "calibrate/quantizer.hpp"
+#include "cpu/integer_executor.hpp"
+#include "data/metrics.hpp"
 #include "flow/accuracy.hpp"
 #include "flow/compile.hpp"
 #include "flow/describe.hpp"
 #include "onnx/export.hpp"
 #include "prune/blocks.hpp"
 #include "prune/unread_channels.hpp"
+#include "quant/host_steps.hpp"
 
 namespace voxsmith::flow {
 namespace {
@@ -31,6 +34,17 @@ double predicted_cycles(const Graph& graph, const Board& board,
   Compilation compilation = compile_program(bundle.graph, board);
   bundle.program = std::move(compilation.program);
   return static_cast<double>(describe_deployment(bundle, {}, compilation.layers).latency_cycles());
+}
+
+/// As `compile` would quantise it.
+Classifier deployed_classifier(const Graph& graph, const Samples& calibration) {
+  const auto quantized = std::make_shared<const QuantizedGraph>(
+      quantize(drop_unread_channels(graph), calibration).graph);
+  return [quantized, executor = IntegerExecutor(*quantized),
+          threshold = signature_of(graph).threshold](const Sample& sample) {
+    const std::vector<Int8Map> outputs = executor.run(quantize_inputs(*quantized, sample.inputs));
+    return predicted_classes(dequantize_output(*quantized, 0, outputs[0]), threshold);
+  };
 }
 
 }  // namespace
@@ -59,6 +73,11 @@ Pruning::Pruning(const PruneJob& job, const Graph& dense, const Dataset& dataset
               .predict_cycles = [board = board_, samples = data_.train](const Graph& graph) {
                 return predicted_cycles(graph, *board, samples);
               }};
+  if (data_.train) {
+    request_.deploy = [samples = data_.train](const Graph& graph) {
+      return deployed_classifier(graph, *samples);
+    };
+  }
 }
 
 Plan Pruning::plan() const {

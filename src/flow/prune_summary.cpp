@@ -34,9 +34,17 @@ Json plan_json(const Plan& plan, const Board& board) {
 }
 
 Json quality_json(const PruneQuality& quality) {
-  return {{"metric", quality.metric},           {"samples", quality.samples},
-          {"dense_score", quality.dense_score}, {"score", quality.score},
-          {"agreement", quality.agreement},     {"divergence", quality.divergence}};
+  return {{"metric", quality.metric},
+          {"samples", quality.samples},
+          {"dense_score", quality.dense_score},
+          {"score", quality.score},
+          {"agreement", quality.agreement},
+          {"divergence", quality.divergence},
+          {"int8_score", quality.int8_score ? Json(*quality.int8_score) : Json()}};
+}
+
+std::string int8_text(const PruneQuality& quality) {
+  return quality.int8_score ? fmt::format("{:.2f}%", *quality.int8_score) : "not run";
 }
 
 std::string gain_text(int64_t weights, int64_t kept, double dense_cycles, double cycles,
@@ -58,8 +66,10 @@ std::string outcome_text(const PruneOutcome& outcome) {
                       gain_text(outcome.work.weights, outcome.work.kept_weights,
                                 outcome.plan.dense_cycles, outcome.cycles, outcome.board));
   if (const auto& quality = outcome.validation) {
-    text += fmt::format("Validation    {} {:.2f}%, from {:.2f}%, on {} samples\n", quality->metric,
-                        quality->score, quality->dense_score, quality->samples);
+    text += fmt::format(
+        "Validation    {} {:.2f}% in float and {} in INT8, from {:.2f}%, on {} samples\n",
+        quality->metric, quality->score, int8_text(*quality), quality->dense_score,
+        quality->samples);
   }
   if (outcome.accuracy) {
     text += fmt::format("\nAccuracy, measured on {}\n{}", report::samples_text(*outcome.accuracy),
@@ -124,24 +134,26 @@ Summary summarize(const PruneOutcome& outcome) {
 
 Summary summarize(const SweepOutcome& outcome) {
   const PruneQuality& first = outcome.points.at(0).quality;
-  report::Table table{{"Ratio", "Latency", "Speed-up", first.metric, "Agreement"}};
+  report::Table table{{"Ratio", "Latency", "Speed-up", first.metric, "Agreement", "INT8"}};
   Json points = Json::array();
   for (const SweepPoint& point : outcome.points) {
     table.push_back({report::times(point.ratio, 1), report::time_text(point.cycles, outcome.board),
                      report::times(outcome.points[0].cycles, point.cycles),
                      fmt::format("{:.2f}%", point.quality.score),
-                     fmt::format("{:.2f}%", point.quality.agreement)});
+                     fmt::format("{:.2f}%", point.quality.agreement), int8_text(point.quality)});
     points.push_back({{"ratio", point.ratio},
                       {"cycles", std::llround(point.cycles)},
                       {"latency_ms", report::milliseconds(point.cycles, outcome.board)},
                       {"validation", quality_json(point.quality)}});
   }
-  return {fmt::format("Latency predicted on {} at {:g} MHz; float {} on {} validation samples\n{}",
-                      outcome.board.name, outcome.board.clock_mhz, first.metric, first.samples,
-                      report::format_table(table, 0)),
-          report::dump({{"board", outcome.board.name},
-                        {"clock_mhz", outcome.board.clock_mhz},
-                        {"points", points}})};
+  return {
+      fmt::format(
+          "Latency predicted on {} at {:g} MHz; {} in float and INT8 on {} validation samples\n{}",
+          outcome.board.name, outcome.board.clock_mhz, first.metric, first.samples,
+          report::format_table(table, 0)),
+      report::dump({{"board", outcome.board.name},
+                    {"clock_mhz", outcome.board.clock_mhz},
+                    {"points", points}})};
 }
 
 }  // namespace voxsmith::flow

@@ -75,25 +75,6 @@ class Lowering {
     add(std::move(work), node().inputs, node().output);
   }
 
-  void require_at_most(int64_t value, int64_t limit, std::string_view what) const {
-    if (value > limit) {
-      throw InputError(fmt::format("node '{}'", node().name),
-                       fmt::format("{} is {}, and the engine's limit is {}", what, value, limit),
-                       "Split the layer into smaller ones");
-    }
-  }
-
-  void check_limits(const Phases& phases, int64_t input_planes) const {
-    require_at_most(input_planes * isa::kWordChannels, isa::kWordChannels << isa::kPlaneBits,
-                    "its number of input channels, times its stride's phases,");
-    for (const AxisPhases& axis : phases.axes) {
-      require_at_most(axis.kernel, 1 << isa::kTapBits, "its kernel size");
-      require_at_most(axis.dilation, (1 << isa::kDilationBits) - 1, "its dilation");
-      require_at_most((axis.kernel - 1) * axis.dilation, kLongestHalo, "its dilated kernel's span");
-      require_at_most(axis.pad, kLongestHalo, "its padding");
-    }
-  }
-
   Axes split_size(const Phases& phases, const Axes& whole) const {
     Axes split{whole[kPlaneAxis] * phases.count()};
     for (int axis = kDepthAxis; axis < kAxes; ++axis) {
@@ -111,13 +92,14 @@ class Lowering {
   }
 
   void add_conv(const QuantizedConv& conv, const ConvInput& source) {
-    const Phases phases = phases_of(conv.geometry, graph_.tensors[node().output].shape.extent);
+    const Dims& output_extent = graph_.tensors[node().output].shape.extent;
+    const Phases phases = phases_of(conv.geometry, output_extent);
     const bool merges = phases.strided() && conv.geometry.transposed;
     std::vector<TensorId> inputs = node().inputs;
     if (phases.strided() && !merges) {
       inputs[0] = add_split(phases, inputs[0], source.zero_point);
     }
-    check_limits(phases, result_.tensors[inputs[0]][kPlaneAxis]);
+    check_limits(node().name, conv.geometry, source.channels, output_extent);
 
     ArrayStep step = make_array_step(conv, source, phases);
     if (inputs.size() > 1) {
@@ -187,7 +169,7 @@ class Lowering {
     add(concat_step(sizes), node().inputs, joined);
     const QuantizedConv selection = channel_selection(sources, joined_channels);
     const Phases phases = phases_of(selection.geometry, extent);
-    check_limits(phases, result_.tensors[joined][kPlaneAxis]);
+    check_limits(node().name, selection.geometry, joined_channels, extent);
     add(make_array_step(selection, {joined_channels}, phases), {joined}, node().output);
   }
 
@@ -223,6 +205,28 @@ class Lowering {
 };
 
 }  // namespace
+
+void check_limits(const std::string& node, const ConvGeometry& geometry, int64_t input_channels,
+                  const Dims& output_extent) {
+  const auto require_at_most = [&](int64_t value, int64_t limit, std::string_view what) {
+    if (value > limit) {
+      throw InputError(fmt::format("node '{}'", node),
+                       fmt::format("{} is {}, and the engine's limit is {}", what, value, limit),
+                       "Split the layer into smaller ones");
+    }
+  };
+  const Phases phases = phases_of(geometry, output_extent);
+  require_at_most(
+      round_up(input_channels, isa::kWordChannels) * (geometry.transposed ? 1 : phases.count()),
+      isa::kWordChannels << isa::kPlaneBits,
+      "its number of input channels, times its stride's phases,");
+  for (const AxisPhases& axis : phases.axes) {
+    require_at_most(axis.kernel, 1 << isa::kTapBits, "its kernel size");
+    require_at_most(axis.dilation, (1 << isa::kDilationBits) - 1, "its dilation");
+    require_at_most((axis.kernel - 1) * axis.dilation, kLongestHalo, "its dilated kernel's span");
+    require_at_most(axis.pad, kLongestHalo, "its padding");
+  }
+}
 
 EngineGraph lower(const QuantizedGraph& graph, const EngineConfig& engine) {
   return Lowering(graph, engine).run();

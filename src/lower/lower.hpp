@@ -10,4 +10,8 @@ namespace voxsmith::compiler {
 /// InputError, naming the node, if one is beyond the instruction set's limits.
 EngineGraph lower(const QuantizedGraph& graph, const EngineConfig& engine);
 
+/// Throws the InputError that lower() would for a convolution of this shape.
+void check_limits(const std::string& node, const ConvGeometry& geometry, int64_t input_channels,
+                  const Dims& output_extent);
+
 }  // namespace voxsmith::compiler

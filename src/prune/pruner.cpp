@@ -175,13 +175,14 @@ struct Job {
 
   PruneResult run_and_validate(Plan plan) {
     PruneResult result = run(std::move(plan));
-    result.quality = pruning::measure_quality(dense, result.graph, *data.validation);
+    const Classifier deployed = request.deploy ? request.deploy(result.graph) : Classifier{};
+    result.quality = pruning::measure_quality(dense, result.graph, *data.validation, deployed);
     return result;
   }
 };
 
 /// Bisects the time that is kept. Every candidate is trained and validated, so the result is one
-/// that was seen to meet the target; the dense model always does.
+/// that was seen to meet the target, or else the dense model.
 PruneResult search_within_drop(Job& job, double points) {
   const int trials = job.samples > 0 ? 4 : 8;
   std::optional<PruneResult> best;
@@ -190,7 +191,7 @@ PruneResult search_within_drop(Job& job, double points) {
   double factor = kFirstTimeFactor;
   for (int trial = 0; trial < trials && factor <= kLargestTimeFactor; ++trial) {
     PruneResult result = job.run_and_validate(job.plan(job.planner->for_time_factor(factor)));
-    if (result.quality->dense_score - result.quality->score > points) {
+    if (result.quality->drop() > points) {
       failed = factor;
     } else {
       passed = factor;

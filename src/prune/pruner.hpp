@@ -26,7 +26,7 @@ struct TargetLatency {
   double milliseconds = 0;
 };
 
-/// The fastest model that loses at most this much PruneQuality::score on validation data.
+/// The fastest model that loses at most this much on validation data: PruneQuality::drop().
 struct TargetDrop {
   double points = 0;
 };
@@ -39,6 +39,9 @@ enum class Allocation : uint8_t {
 };
 
 enum class PruneMethod : uint8_t { kGradual, kAdmm };
+
+/// The class at each position of a model's first output. It is called from several threads.
+using Classifier = std::function<std::vector<int32_t>(const Sample&)>;
 
 struct PruneRequest {
   PruneTarget target;
@@ -55,6 +58,8 @@ struct PruneRequest {
   /// Optional. The steady-state cycles of a graph, by quantising, compiling and predicting it.
   /// Without it, every time is the pruner's own rough estimate.
   std::function<double(const Graph&)> predict_cycles;
+  /// Optional. Quantises a graph as it will be deployed. Without it, only float is validated.
+  std::function<Classifier(const Graph&)> deploy;
 };
 
 struct PruneData {
@@ -111,7 +116,7 @@ struct Plan {
   std::shared_ptr<pruning::Planner> planner;
 };
 
-/// The float pruned model against the dense one, on validation data.
+/// The pruned model against the dense one, on validation data.
 struct PruneQuality {
   /// "accuracy" or "dice" with labels; without, "agreement" or "dice" with the dense model.
   std::string metric;
@@ -120,6 +125,10 @@ struct PruneQuality {
   double score = 0;
   double agreement = 0;
   double divergence = 0;  ///< Mean Kullback-Leibler divergence from the dense model.
+  /// Like `score`, which is the float model's, through PruneRequest::deploy.
+  std::optional<double> int8_score;
+
+  double drop() const { return dense_score - int8_score.value_or(score); }
 };
 
 struct PruneResult {

@@ -54,28 +54,48 @@ double mean_divergence(const FloatMap& dense, const FloatMap& pruned) {
   return sum / dense.shape.positions();
 }
 
+/// One model's answer for one sample, against the labels or else the dense model's.
+struct Match {
+  double accuracy = 0;
+  CaseDice dice;  ///< Empty unless the model segments.
+};
+
 struct SampleQuality {
   bool labelled = false;
   double agreement = 0;
   double divergence = 0;
-  std::array<double, 2> accuracy{};  ///< Dense, then pruned, like `dice`.
-  std::array<CaseDice, 2> dice;
+  Match dense;
+  Match pruned;
+  Match deployed;
 };
 
-SampleQuality compare(const Graph& dense, const Graph& pruned, const Sample& sample) {
+SampleQuality compare(const Graph& dense, const Graph& pruned, const Classifier& deployed,
+                      const Sample& sample) {
   const std::array maps{logits(dense, sample), logits(pruned, sample)};
   const std::array classes{predicted_classes(maps[0]), predicted_classes(maps[1])};
-  SampleQuality quality{.labelled = sample.labels.size() == classes[0].size(),
-                        .agreement = agreement(classes[0], classes[1]),
-                        .divergence = mean_divergence(maps[0], maps[1])};
-  const std::vector<int32_t>& truth = quality.labelled ? sample.labels : classes[0];
-  for (size_t model = 0; model < maps.size(); ++model) {
-    quality.accuracy[model] = agreement(classes[model], truth);
-    if (truth.size() > 1) {
-      quality.dice[model] = case_dice(classes[model], truth, maps[0].shape.channels);
-    }
+  const bool labelled = sample.labels.size() == classes[0].size();
+  const std::vector<int32_t>& truth = labelled ? sample.labels : classes[0];
+  const auto match = [&](const std::vector<int32_t>& answer) {
+    return Match{agreement(answer, truth),
+                 truth.size() > 1 ? case_dice(answer, truth, maps[0].shape.channels) : CaseDice{}};
+  };
+  return {.labelled = labelled,
+          .agreement = agreement(classes[0], classes[1]),
+          .divergence = mean_divergence(maps[0], maps[1]),
+          .dense = match(classes[0]),
+          .pruned = match(classes[1]),
+          .deployed = deployed ? match(deployed(sample)) : Match{}};
+}
+
+/// Per cent: mean Dice if the model segments, or else accuracy.
+double score_of(const std::vector<SampleQuality>& samples, Match SampleQuality::* model) {
+  double accuracy = 0;
+  std::vector<CaseDice> cases;
+  for (const SampleQuality& sample : samples) {
+    accuracy += (sample.*model).accuracy;
+    cases.push_back((sample.*model).dice);
   }
-  return quality;
+  return cases[0].empty() ? accuracy / std::ssize(samples) : 100 * summarize_dice(cases).mean;
 }
 
 }  // namespace
@@ -91,32 +111,29 @@ TensorId logits_of(const Graph& graph, const Port& output) {
   return output.tensor;
 }
 
-PruneQuality measure_quality(const Graph& dense, const Graph& pruned, const Samples& validation) {
+PruneQuality measure_quality(const Graph& dense, const Graph& pruned, const Samples& validation,
+                             const Classifier& deployed) {
   std::vector<SampleQuality> samples(validation.size());
   parallel_for(validation.size(), [&](int64_t index) {
-    samples[index] = compare(dense, pruned, validation.at(index));
+    samples[index] = compare(dense, pruned, deployed, validation.at(index));
   });
 
   PruneQuality quality{.metric = samples[0].labelled ? "accuracy" : "agreement",
-                       .samples = validation.size()};
-  std::array<std::vector<CaseDice>, 2> cases;
+                       .samples = validation.size(),
+                       .dense_score = score_of(samples, &SampleQuality::dense),
+                       .score = score_of(samples, &SampleQuality::pruned)};
+  if (!samples[0].dense.dice.empty()) {
+    quality.metric = "dice";
+  }
+  if (deployed) {
+    quality.int8_score = score_of(samples, &SampleQuality::deployed);
+  }
   for (const SampleQuality& sample : samples) {
-    quality.dense_score += sample.accuracy[0];
-    quality.score += sample.accuracy[1];
     quality.agreement += sample.agreement;
     quality.divergence += sample.divergence;
-    cases[0].push_back(sample.dice[0]);
-    cases[1].push_back(sample.dice[1]);
   }
-  for (double* sum :
-       {&quality.dense_score, &quality.score, &quality.agreement, &quality.divergence}) {
-    *sum /= quality.samples;
-  }
-  if (!samples[0].dice[0].empty()) {
-    quality.metric = "dice";
-    quality.dense_score = 100 * summarize_dice(cases[0]).mean;
-    quality.score = 100 * summarize_dice(cases[1]).mean;
-  }
+  quality.agreement /= quality.samples;
+  quality.divergence /= quality.samples;
   return quality;
 }
 

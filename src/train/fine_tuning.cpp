@@ -194,17 +194,18 @@ class FineTuning {
     }
   }
 
-  /// The mask of the target's lengths that is nearest to `rows`.
+  /// The mask of the target's lengths with which `rows`' outputs change least.
   BlockMask projection(const Learner& learner, const at::Tensor& rows) const {
     LayerLists lists = learner.target.lists;
     if (recipe_.choose_blocks) {
-      sort_lists(lists, block_energies(lists.grid, to_vector(rows.slice(1, 0, -1))));
+      sort_lists(lists, removal_scores(rows, learner.statistics, lists, learner.target.lengths));
     }
     return mask_of_lengths(lists, learner.target.lengths);
   }
 
   /// Minimises the loss plus rho |W - Z + U|^2, with the second term as a step of its own, so that
-  /// rho does not depend on the loss's scale. Then the weights are pruned for good.
+  /// rho does not depend on the loss's scale. Then the weights are pruned for good. Distance is
+  /// that of the layer's outputs, as in the optimiser: by plain magnitude, the two pull apart.
   void advance_admm(int64_t step) {
     const auto last = static_cast<int64_t>(steps_ * kAdmmShare);
     const int64_t interval = std::max<int64_t>(last / kAdmmIterations, 1);
@@ -218,7 +219,7 @@ class FineTuning {
       }
       if (step % interval == 0) {
         const at::Tensor sum = learner.rows + learner.dual;
-        learner.pruned_copy.copy_(sum * row_mask(projection(learner, sum), sum.device()));
+        learner.pruned_copy.copy_(refit(sum, learner.statistics.gram, projection(learner, sum)));
         // U is the multiplier over rho, so it shrinks as rho grows.
         learner.dual.copy_((sum - learner.pruned_copy) * (step > 0 ? 1 / kAdmmPullGrowth : 0));
       }

@@ -202,6 +202,72 @@ TEST(Quantizer, KeepsZerosAndTheConstantOfAnEmptyFilter) {
   }
 }
 
+/// The error that the first layer's integer weights alone make, on inputs that vary slowly.
+double weight_error(const Graph& graph, bool compensate) {
+  RandomSamples samples(graph, {});
+  for (Sample& sample : samples.samples) {
+    std::vector<float>& values = sample.inputs[0].values;
+    const float level = values[0];
+    for (float& value : values) {
+      value = level + value / 20;
+    }
+  }
+  const QuantizedGraph quantized =
+      quantize(graph, samples, {.compensate_rounding = compensate}).graph;
+  const auto& integers = std::get<QuantizedConv>(quantized.nodes[0].op);
+  Conv lost = std::get<Conv>(graph.nodes[0].op);
+  std::ranges::fill(lost.bias, 0);
+  const size_t size = lost.weights.size() / lost.bias.size();
+  for (size_t index = 0; index < lost.weights.size(); ++index) {
+    EXPECT_TRUE(lost.weights[index] != 0 || integers.weights[index] == 0);
+    const isa::ChannelScale& scale = integers.scales[index / size];
+    const double step = std::ldexp(scale.multiplier, -isa::kBaseShift - scale.shift) *
+                        quantized.tensors[1].scale / quantized.tensors[0].scale;
+    lost.weights[index] -= static_cast<float>(integers.weights[index] * step);
+  }
+  double energy = 0;
+  for (const Sample& sample : samples.samples) {
+    for (const float error :
+         run_float_operator(lost, {sample.inputs.data()}, graph.tensors[1]).values) {
+      energy += error * error;
+    }
+  }
+  return std::sqrt(energy);
+}
+
+TEST(Quantizer, RoundsWeightsSoThatTheirErrorsCancel) {
+  const Window window{.kernel = {2, 3, 3}};
+  for (const ConvGeometry& geometry :
+       {ConvGeometry{window}, {window, 2}, {window, 12}, {window, 1, true}}) {
+    for (const bool pruned : {false, true}) {
+      FloatGraphBuilder b;
+      b.output(b.conv(b.input({12, {4, 8, 8}}), 12, geometry));
+      std::vector<float>& weights = b.last_conv().weights;
+      for (size_t index = 0; pruned && index < weights.size(); index += 3) {
+        weights[index] = 0;
+      }
+      weights[1] = 0;
+      EXPECT_LT(weight_error(b.graph, true), 0.75 * weight_error(b.graph, false))
+          << geometry.groups << " " << geometry.transposed << " " << pruned;
+    }
+  }
+}
+
+TEST(Quantizer, LeavesMoreRoomWhereTheSamplesDiffer) {
+  FloatGraphBuilder b;
+  b.output(b.conv(b.input(kShape), 4));
+  std::ranges::fill(b.last_conv().bias, 0);
+  RandomSamples samples(b.graph, {.count = 8});
+  samples.samples.assign(8, samples.at(0));
+  const float alike = quantize(b.graph, samples).graph.tensors[1].scale;
+  for (size_t index = 1; index < 8; index += 2) {
+    for (float& value : samples.samples[index].inputs[0].values) {
+      value /= 2;
+    }
+  }
+  EXPECT_GT(quantize(b.graph, samples).graph.tensors[1].scale, 1.5 * alike);
+}
+
 TEST(Quantizer, WarnsOfBranchesWhoseRangesDiffer) {
   for (const bool concatenates : {false, true}) {
     for (const double gain : {1, 100}) {

@@ -192,6 +192,15 @@ def test_test_split_influences_nothing(tmp_path, example):
     assert built[0] == built[1]
 
 
+def test_max_drop_holds_for_the_bundle(tmp_path, example):
+    pruned, bundle = tmp_path / "pruned.onnx", tmp_path / "bundle"
+    goal = ["--max-drop", 30, "--epochs", 0]
+    validation = voxsmith_json("prune", *example.sources, *goal, "-o", pruned)["validation"]
+    voxsmith("compile", pruned, *example.sources[1:], "-o", bundle)
+    measured = voxsmith_json("eval", bundle, "--data", example.data, "--split", "validation")
+    assert validation["int8_score"] == measured["accuracy"] >= 70
+
+
 def test_dry_run_and_unreachable_target_write_nothing(tmp_path, example):
     output = ["-o", tmp_path / "pruned.onnx"]
     planned = voxsmith("prune", *example.sources, "--ratio", 3, "--dry-run", *output)

@@ -103,6 +103,23 @@ def test_bundle_beyond_the_boards_memory(tmp_path, example):
     assert "contiguous memory" in refusal("check", example.model, "--board", board)
 
 
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda net, x: net.op("AveragePool", x, kernel_shape=[1, 1, 2100], name="long"),
+        lambda net, x: net.conv(x, 2, (1, 1, 9), dilations=[1, 1, 200], name="long"),
+    ],
+)
+def test_check_names_what_compile_would_refuse(tmp_path, layer):
+    net = Builder()
+    model = net.model(layer(net, net.conv(net.input((1, 1, 1, 2200)), 8, (1, 1, 1))))
+    onnx.save(model, tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", np.ones((1, 1, 1, 1, 2200), np.float32))
+    (blocker,) = voxsmith_json("check", tmp_path / "m.onnx", status=2)["blockers"]
+    options = ["--board", "kv260", "--data", tmp_path / "x.npy", "-o", tmp_path / "bundle"]
+    assert f"node 'long': {blocker['cause']}" in refusal("compile", tmp_path / "m.onnx", *options)
+
+
 def test_check_lists_every_blocker(tmp_path):
     net = Builder()
     x = net.op("Cos", net.input((3, 2, 4, 4)), name="first")

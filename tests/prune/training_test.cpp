@@ -128,10 +128,7 @@ TEST(Training, EachStepOfRecoveryLowersTheError) {
     for (const PruneMethod method : {PruneMethod::kGradual, PruneMethod::kAdmm}) {
       const PruneResult result =
           prune_with_data(dense, {.target = TargetRatio{3}, .epochs = 15, .method = method});
-      // ADMM picks blocks by magnitude, so it need not beat the second-order refit.
-      EXPECT_LT(error_against(dense, result.graph), method == PruneMethod::kGradual
-                                                        ? 0.95 * refitted
-                                                        : 0.6 * error_against(dense, masked));
+      EXPECT_LT(error_against(dense, result.graph), 0.95 * refitted);
       EXPECT_LE(3 * kept_weights(result.graph), result.plan.weights);
     }
   }
@@ -175,6 +172,12 @@ TEST(Training, ResumesToTheSameModel) {
   }
 }
 
+TEST(Checkpoint, OpensVersionOne) {
+  const auto checkpoint = pruning::load_checkpoint("tests/prune/checkpoint_v1", 7, 2);
+  EXPECT_EQ(checkpoint.value_or(pruning::Checkpoint{}).steps_done, 3);
+  EXPECT_EQ(checkpoint.value_or(pruning::Checkpoint{}).values, (std::vector<float>{1, 2}));
+}
+
 TEST(Checkpoint, IsIgnoredWhenDamaged) {
   const Path path = checkpoint_path();
   pruning::save_checkpoint(path, 7, {3, {1, 2}});
@@ -197,6 +200,18 @@ TEST(Search, AllowsMoreSpeedForMoreLoss) {
   EXPECT_EQ(strict.quality->metric, "agreement");
   EXPECT_GE(strict.quality->score, 97);
   EXPECT_LT(loose.plan.pruned_cycles, strict.plan.pruned_cycles);
+}
+
+TEST(Search, JudgesTheModelAsDeployed) {
+  const Graph dense = classifier();
+  PruneRequest request{TargetDrop{60}, 0};
+  ASSERT_LT(kept_weights(prune_with_data(dense, request).graph), kept_weights(dense));
+  request.deploy = [](const Graph&) -> Classifier {
+    return [](const Sample&) { return std::vector<int32_t>{-1}; };
+  };
+  const PruneResult result = prune_with_data(dense, request);
+  EXPECT_EQ(result.quality->int8_score, 0);
+  EXPECT_EQ(kept_weights(result.graph), kept_weights(dense));
 }
 
 TEST(Search, SweepsFromDenseToSparse) {
