@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.harness import SHARED, Targets, scratch, timed_voxsmith
+from bench.public_data import write_brain_slabs
 
 Files = tuple[Path, Path]  # A model and its data.
 
@@ -58,12 +59,20 @@ def vessels() -> Files:
     return trained("vessel_network", SHARED / "data/vesselmnist3d.npz")
 
 
+def brains() -> Files:
+    data = scratch("accuracy") / "brain_slabs"
+    if not data.exists():
+        write_brain_slabs(data)
+    return trained("brain_unet", data)
+
+
 ROWS = {
     "voxel": Row(voxels, seeds=3, most_loss=0.5, least_speedup=2.6),
     "video": Row(videos, seeds=3, most_loss=0.5),
     "voxel-8x": Row(voxels, "--ratio 8", most_loss=0.5, least_speedup=2.6),
     "vessel": Row(vessels, metric="auc", most_loss=0.01),
     "vgg": Row(images, most_loss=0.5, most_minutes=60),
+    "brain": Row(brains, metric="dice", most_loss=0.01, least_speedup=1),
     "voxel-untrained": Row(voxels, "--ratio 4.5 --epochs 0"),
     "voxel-uniform": Row(voxels, "--ratio 4.5 --allocation uniform"),
     "voxel-uniform-untrained": Row(voxels, "--ratio 4.5 --allocation uniform --epochs 0"),
@@ -92,15 +101,20 @@ def build(name: str, row: Row, seed: int) -> Any:
     return json.loads(saved.read_text())
 
 
+def score(run: Any, stage: str, metric: str) -> float:
+    figure = run["accuracy"][stage][metric]
+    return float(figure["mean"] if metric == "dice" else figure)
+
+
 def report(name: str, row: Row, runs: list[Any], targets: Targets) -> None:
-    scores = [run["accuracy"]["int8"][row.metric] for run in runs]
+    scores = [score(run, "int8", row.metric) for run in runs]
     cycles = max(run["simulated"]["cycles"] for run in runs)
     ratio = min(run["weights"]["total"] / run["weights"]["kept"] for run in runs)
     listed = ", ".join(f"{score:.4g}" for score in scores)
     print(f"{name}: INT8 {row.metric} {listed}; {cycles} RTL cycles; {ratio:.2f}x fewer weights")
     if row.most_loss is None:
         return
-    loss = runs[0]["accuracy"]["dense_float"][row.metric] - statistics.mean(scores)
+    loss = score(runs[0], "dense_float", row.metric) - statistics.mean(scores)
     speedup = runs[0]["dense"]["simulated"]["cycles"] / cycles
     minutes = max(run["cpu_seconds"] for run in runs) / 60
     targets.at_most(f"{name}, {row.metric} lost", loss, row.most_loss)

@@ -1,7 +1,9 @@
 """Small networks that the accuracy benchmark trains in PyTorch, on the training split only."""
 
 from pathlib import Path
+from typing import Any
 
+import nibabel
 import numpy as np
 import onnx
 import torch
@@ -10,6 +12,7 @@ from torch import nn
 from torch.nn.utils import prune
 
 from bench.harness import SHARED
+from bench.models import monai
 
 
 def stage(inputs: int, outputs: int, stride: int = 1, norm: bool = True) -> list[nn.Module]:
@@ -69,6 +72,36 @@ def vessel_network(data: Path, model: Path) -> None:
         nn.Linear(64, 2),
     )
     export(network, train(network, data, epochs=12, rate=3e-3), model)
+
+
+def brain_unet(data: Path, model: Path) -> None:
+    """MONAI's UNet with residual units and instance norm, on random patches of the scans."""
+    patch, batch, steps, rate = 32, 4, 1200, 5e-3
+
+    def volumes(kind: str) -> list[torch.Tensor]:
+        images: Any = map(nibabel.load, sorted((data / "train" / kind).iterdir()))
+        return [torch.from_numpy(image.get_fdata(dtype=np.float32)) for image in images]
+
+    cases = [torch.stack(pair) for pair in zip(volumes("images"), volumes("labels"), strict=True)]
+
+    def draw_patch() -> torch.Tensor:
+        case = cases[int(torch.randint(len(cases), ()))]
+        for axis in (1, 2, 3):
+            case = case.narrow(axis, int(torch.randint(case.size(axis) - patch + 1, ())), patch)
+        return case
+
+    torch.manual_seed(0)
+    network = monai("UNet", channels=(16, 32, 64, 128), strides=(2, 2, 2), num_res_units=2)(False)
+    optimizer = torch.optim.AdamW(network.parameters(), rate)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps)
+    for _ in range(steps):
+        patches = torch.stack([draw_patch() for _ in range(batch)])
+        scans, labels = patches[:, :1], patches[:, 1].long()
+        optimizer.zero_grad()
+        torch.autograd.backward(nn.functional.cross_entropy(network(scans), labels))
+        optimizer.step()
+        schedule.step()
+    export(network, scans[:1], model)
 
 
 def narrow_voxel_network(data: Path, model: Path) -> None:

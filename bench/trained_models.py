@@ -1,33 +1,29 @@
 """Other people's trained models on real data: does INT8 keep their answers?
 
 VoxNet and MeshNet come from VOXSMITH_DATA, and ResNet-18 from the Hugging Face hub. The scan and
-the photographs come from Debian packages, which are downloaded and unpacked but not installed.
+the photographs come from Debian packages.
 """
 
-import subprocess
 from pathlib import Path
 from typing import Any
 
-import nibabel
 import numpy as np
 
 from bench.harness import SHARED, Targets, scratch, voxsmith
 from bench.oracle import onnxruntime_output, relative_error
+from bench.public_data import (
+    MESHNET,
+    TISSUES,
+    conformed_scan,
+    debian_package,
+    meshnet_tissues,
+    photographs,
+)
 
 # The colour photographs among the packages' sample images.
 SCIKIT_IMAGE = "astronaut chelsea coffee motorcycle_left rocket"
 OPENCV = """aero1 aloeL apple baboon board building butterfly fruits home leuvenA messi5 orange
 plant squirrel_cls stuff scenetext01 scenetext02 scenetext03 scenetext04 scenetext05"""
-
-
-def debian_package(name: str) -> Path:
-    packages = scratch("packages")
-    if not (packages / name).exists():
-        if not any(packages.glob(f"{name}_*.deb")):
-            subprocess.run(["apt-get", "download", name], cwd=packages, check=True)
-        archive = next(packages.glob(f"{name}_*.deb"))
-        subprocess.run(["dpkg", "--extract", archive, packages / name], check=True)
-    return packages / name
 
 
 def run(model: Path, samples: Any) -> Any:
@@ -55,37 +51,16 @@ def voxnet(targets: Targets) -> None:
     targets.at_least(f"VoxNet, agreement on {len(test)} test grids", 100 * agreement, 98, "%")
 
 
-def conformed_scan() -> Any:
-    """Colin 27 as MeshNet takes it: 256 voxels of 1 mm each way, in LIA order, from 0 to 1."""
-    image: Any = nibabel.load(next(debian_package("mricron-data").rglob("ch2.nii.gz")))
-    orientations = nibabel.orientations
-    turn = orientations.ornt_transform(  # type: ignore[no-untyped-call]
-        orientations.io_orientation(image.affine),  # type: ignore[no-untyped-call]
-        orientations.axcodes2ornt("LIA"),  # type: ignore[no-untyped-call]
-    )
-    scan = image.as_reoriented(turn).get_fdata(dtype=np.float32)
-    scan = np.pad(scan, [((256 - size) // 2, (257 - size) // 2) for size in scan.shape])
-    return (scan / scan.max())[None, None]
-
-
 def meshnet(targets: Targets) -> None:
-    model = SHARED / "models" / "meshnet_brain.onnx"
     scan = conformed_scan()
     # The package has one scan of a whole head, so calibration sees its mirror image.
     # The whole volume needs 538 MB, which only this board has.
-    quantized = run(compile_model(model, scan[:, :, ::-1], "alveo-u50"), scan).argmax(1)
-    reference = run(model, scan).argmax(1)
-    for label, name in enumerate(["background", "white matter", "grey matter"]):
+    quantized = run(compile_model(MESHNET, scan[:, :, ::-1], "alveo-u50"), scan)[0].argmax(0)
+    reference = meshnet_tissues()
+    for label, name in enumerate(TISSUES):
         ours, theirs = quantized == label, reference == label
         dice = 2 * np.sum(ours & theirs) / (ours.sum() + theirs.sum())
         targets.at_least(f"MeshNet, Dice of {name} ({theirs.sum() / 1000:.0f} ml)", dice, 0.97)
-
-
-def photographs(package: str, names: str) -> list[Path]:
-    images = [
-        path for path in debian_package(package).rglob("*") if path.suffix in (".jpg", ".png")
-    ]
-    return [min(path for path in images if path.stem == name) for name in names.split()]
 
 
 def resnet18(targets: Targets) -> None:
