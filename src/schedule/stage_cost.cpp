@@ -27,6 +27,23 @@ std::array<Lengths, 2> lengths_of(const AxisSummary::Use& use) {
   return {Lengths{most, use.total / most}, Lengths{use.total % most, use.total % most > 0 ? 1 : 0}};
 }
 
+/// Whether each tile of the convolution has as many rows in every operand as in its output. Padding
+/// can make an edge tile differ although the largest tiles agree.
+bool every_tile_is_flat(const EngineGraph& graph, const Stage& stage, const StageStep& member,
+                        const Tiling& tiling, const TileLayout& layout) {
+  const int axis = tiling.row_axis();
+  const AxisTiles tiles = cut_axis(graph, stage, axis, tiling.size[axis], tiling.lattice);
+  return std::ranges::all_of(tiles, [&](const std::vector<Range>& ranges) {
+    const int64_t rows = ranges[member.output].count;
+    const auto has_these_rows = [&](int operand) {
+      const Axes& whole = graph.tensors[stage.operands[operand].tensor];
+      return rows == (layout.buffers[operand].in_place ? whole[axis] : ranges[operand].count);
+    };
+    return rows == 0 ||
+           (has_these_rows(member.output) && std::ranges::all_of(member.inputs, has_these_rows));
+  });
+}
+
 }  // namespace
 
 struct StageCost::Candidate {
@@ -120,6 +137,7 @@ bool StageCost::add_conv(const Candidate& candidate, int index, Totals& totals) 
   const auto has_just_these_rows = [&](int operand) {
     return rows_in_buffer(operand) == output.size[tiling.row_axis()];
   };
+  // In a flat tile the slices lie back to back, so the lanes run on from one to the next.
   const bool flat =
       has_just_these_rows(member.output) && std::ranges::all_of(member.inputs, has_just_these_rows);
 
@@ -136,8 +154,13 @@ bool StageCost::add_conv(const Candidate& candidate, int index, Totals& totals) 
       }
     }
   }
+  // A list that streams through the ring is gone after one pass, so here no estimate will do.
   const bool streams_lists = work.longest_list >= machine_.ring_capacity();
   if (streams_lists && most_passes > 1) {
+    return false;
+  }
+  if (streams_lists && output.size[tiling.slice_axis()] > 1 &&
+      !every_tile_is_flat(graph_, stage_, member, tiling, candidate.layout)) {
     return false;
   }
 

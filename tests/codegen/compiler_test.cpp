@@ -152,6 +152,15 @@ TEST(Compiler, StreamsAListLongerThanTheRing) {
   }
 }
 
+/// Tiles of two rows would fill the lanes, but the last has one row of output and two of input.
+TEST(Compiler, StreamsALongListInOnePassAtAPaddedEdge) {
+  Board board = tiny_board();
+  board.engine.lanes = 8;
+  const Window window{.kernel = {1, 3, 1}, .pad_begin = {0, 2, 0}, .pad_end = {0, 1, 0}};
+  const QuantizedGraph graph = one_conv({1400, {4, 2, 1}}, {.geometry = {window}});
+  expect_exact(graph, compile_program(graph, board).program, board);
+}
+
 TEST(Compiler, TilesADilationWhoseHaloExceedsTheBuffer) {
   const Dims sixteen{16, 16, 16};
   const Window window{
