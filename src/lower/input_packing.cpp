@@ -18,6 +18,15 @@ void fill_last_plane(std::vector<Placement::Slot>& slots) {
   }
 }
 
+/// How many neighbours along the width share a quad, of which each takes `channels`.
+int64_t neighbours_in_quad(int64_t channels, const AxisPhases& width) {
+  constexpr int64_t kMostDilation = (1 << isa::kDilationBits) - 1;
+  const int64_t fitting = std::clamp<int64_t>(isa::kBlockInputs / channels, 1, width.kernel);
+  // Packing multiplies the dilation, unless it leaves a single tap.
+  return fitting == width.kernel ? fitting
+                                 : std::clamp<int64_t>(kMostDilation / width.dilation, 1, fitting);
+}
+
 }  // namespace
 
 bool repeats_last_quad(int64_t channels) {
@@ -46,7 +55,7 @@ PackedStem pack_stem(const QuantizedConv& conv, const QuantizedTensor& input,
   const int64_t channels = input.shape.channels;
   const int64_t distinct = channels * phases.count();
   const AxisPhases& width = phases.axes[kWidth];
-  const int64_t copies = std::clamp<int64_t>(isa::kBlockInputs / distinct, 1, width.kernel);
+  const int64_t copies = neighbours_in_quad(distinct, width);
 
   PackedStem stem{.conv = conv};
   stem.input = {distinct * copies, input.zero_point, repeats_last_quad(distinct * copies)};

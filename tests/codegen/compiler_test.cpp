@@ -170,6 +170,14 @@ TEST(Compiler, TilesADilationWhoseHaloExceedsTheBuffer) {
   expect_exact(graph, compile_program(graph, tiny_board()).program, tiny_board());
 }
 
+TEST(Compiler, PacksAFirstLayerWithinTheLimitOnDilation) {
+  for (const int64_t dilation : {64, 200}) {
+    const Window window{.kernel = {1, 1, 5}, .dilation = {1, 1, dilation}};
+    const QuantizedGraph graph = one_conv({1, {1, 1, 4 * dilation + 20}}, {.geometry = {window}});
+    expect_exact(graph, compile_program(graph, tiny_board()).program, tiny_board());
+  }
+}
+
 TEST(Compiler, FetchesOnlyTheBlocksThatAreKept) {
   QuantizedGraph graph = one_conv({16, {3, 4, 5}}, {.channels = 16, .geometry = {kSame3x3x3}});
   EXPECT_EQ(compile_program(graph, tiny_board()).layers[0].weight_entries, 2 * (1 + 2 * 27));
