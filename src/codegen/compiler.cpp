@@ -122,7 +122,11 @@ std::optional<int64_t> ring_entries_to_stay(const QuantizedGraph& source, const 
 }
 
 std::vector<double> estimate_cycles(const QuantizedGraph& source, std::span<const Board> boards) {
+  if (boards.empty()) {
+    return {};
+  }
   std::vector<double> cycles(boards.size(), std::numeric_limits<double>::infinity());
+  // Only the buffer's size affects lowering, and what suits the smallest runs on all.
   const auto buffer_words = [](const Board& board) { return board.engine.buffer_words; };
   const EngineGraph graph = lower(source, std::ranges::min(boards, {}, buffer_words).engine);
   parallel_for(std::ssize(boards), [&](int64_t index) {

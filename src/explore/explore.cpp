@@ -124,8 +124,7 @@ class Explorer {
   /// Fastest first, without those that cannot run the graph.
   std::vector<DesignPoint> price(const std::vector<Board>& boards) const {
     std::vector<DesignPoint> points;
-    const std::vector<double> cycles =
-        boards.empty() ? std::vector<double>{} : estimate_cycles(graph_, boards);
+    const std::vector<double> cycles = estimate_cycles(graph_, boards);
     for (size_t index = 0; index < boards.size(); ++index) {
       if (std::isfinite(cycles[index])) {
         const bool stays = resident_ring_ && boards[index].engine.ring_entries >= *resident_ring_;

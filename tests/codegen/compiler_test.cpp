@@ -210,6 +210,10 @@ TEST(Compiler, KeepsSmallActivationsOnChip) {
   EXPECT_GT(scratch_bytes(ScheduleStyle::kSerial), 0);
 }
 
+TEST(Compiler, EstimatesNothingForNoBoards) {
+  EXPECT_TRUE(estimate_cycles(one_conv({8, {1, 1, 4}}, {}), {}).empty());
+}
+
 TEST(Compiler, RefusesAKernelPastTheLimitByName) {
   const QuantizedGraph graph = one_conv({8, {1, 1, 70}}, {.geometry = {{.kernel = {1, 1, 65}}}});
   try {
