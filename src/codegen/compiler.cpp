@@ -26,6 +26,10 @@ std::string kind_of(const QuantizedOperator& op) {
   return std::string(kKinds[op.index()]);
 }
 
+int64_t ring_entries_of(const Step& step) {
+  return step.array() != nullptr ? step.array()->ring_entries() : 0;
+}
+
 /// A host step rewrites weights in DDR, so a model that has one fetches them every time.
 std::optional<int64_t> ring_to_stay(const EngineGraph& graph) {
   int64_t entries = Machine::kRingHeadroom;
@@ -33,7 +37,7 @@ std::optional<int64_t> ring_to_stay(const EngineGraph& graph) {
     if (step.then) {
       return std::nullopt;
     }
-    entries += step.array() != nullptr ? step.array()->ring_entries() : 0;
+    entries += ring_entries_of(step);
   }
   return entries;
 }
@@ -97,8 +101,7 @@ std::vector<LayerSchedule> describe_layers(const QuantizedGraph& source, const E
     };
     for (const StageStep& member : stage.steps) {
       LayerSchedule& layer = layers[member.step->layer];
-      const int64_t entries =
-          member.step->array() != nullptr ? member.step->array()->ring_entries() : 0;
+      const int64_t entries = ring_entries_of(*member.step);
       layer.stage = index;
       layer.tiles = tiles;
       layer.tile = scheduled.tiling.size;

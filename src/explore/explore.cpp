@@ -12,18 +12,17 @@
 #include "codegen/compiler.hpp"
 #include "cost/prediction.hpp"
 #include "synth/synthesis.hpp"
+#include "target/ddr_model.hpp"
 
 namespace voxsmith {
 namespace {
 
-constexpr int64_t kRamDepth = 512;
-constexpr int64_t kLeastBufferWords = 8192;
 /// A fuller device is unlikely to route.
 constexpr double kUsableLuts = 0.8;
 /// The scheduler's model cannot rank engines that are this close, so their programs decide.
 constexpr double kCloseEnough = 1.05;
 constexpr size_t kFinalists = 4;
-/// An engine this near the fastest wins if it has fewer ports.
+/// An engine this near a faster one wins if it has fewer ports, DSPs or RAMs.
 constexpr double kSameSpeed = 1.005;
 
 class Explorer {
@@ -56,6 +55,7 @@ class Explorer {
   }
 
  private:
+  /// The buffer is rounded up to the next size that can be built.
   Board variant(int64_t lanes, int64_t buffer_words, int64_t ring_entries) const {
     Board board = board_;
     board.engine.lanes = lanes;
@@ -180,7 +180,8 @@ class Explorer {
   void choose_ports(Exploration& result) const {
     std::vector<std::pair<Board, int64_t>> options;
     int64_t fastest = result.predicted_cycles;
-    for (Board board = result.chosen.board; int64_t ports : {1, 2, 3, 4}) {
+    for (int64_t ports = 1; ports <= kMostPorts; ++ports) {
+      Board board = result.chosen.board;
       board.engine.ports = ports;
       if (fits(board)) {
         const bool known = board == result.chosen.board;

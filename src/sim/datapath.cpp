@@ -38,6 +38,12 @@ int64_t sign_extend(int64_t value, int bits) {
   return static_cast<int64_t>(static_cast<uint64_t>(value) << (64 - bits)) >> (64 - bits);
 }
 
+/// Of a Conv or a Vector.
+isa::OutputRange output_range(const auto& operation) {
+  return {static_cast<int32_t>(operation.output_zero), static_cast<int32_t>(operation.output_min),
+          static_cast<int32_t>(operation.output_max)};
+}
+
 /// A block, with all that does not depend on the position worked out.
 struct PlacedBlock {
   int64_t address = 0;
@@ -94,9 +100,7 @@ Accumulators accumulate(const isa::Conv& conv, const std::vector<PlacedBlock>& b
 
 BufferWord drain(const isa::Conv& conv, const isa::GroupParameters& parameters,
                  const Accumulators& sums, const BufferWord& residual) {
-  const isa::OutputRange range{static_cast<int32_t>(conv.output_zero),
-                               static_cast<int32_t>(conv.output_min),
-                               static_cast<int32_t>(conv.output_max)};
+  const isa::OutputRange range = output_range(conv);
   BufferWord result;
   for (int channel = 0; channel < kWordChannels; ++channel) {
     const int64_t added =
@@ -150,9 +154,7 @@ Sums window_sums(const isa::Vector& vector, int64_t source, const BufferWord& se
 using Table = std::array<BufferWord, isa::kTableWords>;
 
 BufferWord scale_sums(const isa::Vector& vector, const Sums& sums, const Table& table) {
-  const isa::OutputRange range{static_cast<int32_t>(vector.output_zero),
-                               static_cast<int32_t>(vector.output_min),
-                               static_cast<int32_t>(vector.output_max)};
+  const isa::OutputRange range = output_range(vector);
   BufferWord result;
   for (int channel = 0; channel < kWordChannels; ++channel) {
     const int8_t value = range.apply(isa::round_shift(sums[channel], vector.shift));

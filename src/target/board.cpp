@@ -14,9 +14,6 @@
 namespace voxsmith {
 namespace {
 
-/// Block RAMs are this deep at their widest.
-constexpr int64_t kRamDepth = 512;
-constexpr int64_t kLeastBufferWords = 8192;
 constexpr int64_t kMostLanes = 128;
 constexpr int64_t kMostRingEntries = 32768;
 

@@ -20,11 +20,15 @@ struct Resources {
   bool operator==(const Resources&) const = default;
 };
 
+/// Block RAMs are this deep at their widest.
+constexpr int64_t kRamDepth = 512;
+constexpr int64_t kLeastBufferWords = 8192;
+
 /// The RTL's parameters, which are also the compiler's limits.
 struct EngineConfig {
   int64_t lanes = 0;         ///< Positions computed at once, with 64 multipliers each.
-  int64_t buffer_words = 0;  ///< A multiple of 512 * banks(), at least 8,192.
-  int64_t ring_entries = 0;  ///< A multiple of 512.
+  int64_t buffer_words = 0;  ///< A multiple of kRamDepth * banks(), at least kLeastBufferWords.
+  int64_t ring_entries = 0;  ///< A multiple of kRamDepth.
   int64_t access_words = 8;  ///< Words in one buffer access by DMA or the vector unit: 8 or 16.
   int64_t ports = 1;         ///< AXI masters, 1 to 4. Bursts take turns on them.
   int64_t port_bytes = 8;    ///< 8 or 16.
