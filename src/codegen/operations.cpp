@@ -146,6 +146,7 @@ std::optional<isa::Vector> vector_operation(const Piece& piece, std::span<const 
     for (int axis = 0; axis < kAxes; ++axis) {
       const Walk& walk = source.walks[axis];
       first_source[axis] = walk.start + part[axis].start * walk.step;
+      // The target's step lies between the two sources'.
       loops[axis].steps[2 * index] = walk.step * view.strides[axis];
     }
     (index == 0 ? operation.source : operation.second) = view.address(first_source);

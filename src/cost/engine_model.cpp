@@ -58,6 +58,7 @@ class EngineModel {
   void run() {
     // One cycle to stop running, and one to see that the bus is quiet.
     constexpr int64_t kEndingCycles = 2;
+    // The queues never finish while settled, and that is the cheaper test.
     while (dispatch_.settled() || !dispatch_.finished()) {
       if (only_the_array_moves()) {
         run_array_alone();

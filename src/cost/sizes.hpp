@@ -41,7 +41,8 @@ struct Sizes {
 
   int rotator_latency;
   int shared_read_latency = 3 + 2 * rotator_latency;
-  /// The array's pipeline, in cycles after an entry issues.
+  /// The array's pipeline, in cycles after an entry issues: HeaderStage to WriteStage in
+  /// voxsmith_pkg.
   int header_stage = 3;
   int data_stage = header_stage + 6 + rotator_latency;
   int sum_stage = data_stage + 7;

@@ -41,6 +41,7 @@ class Scheduler {
     if (!machine_.overlap) {
       return best;
     }
+    // Starts for the hill climb: every tensor up to this share of the buffer stays on chip.
     for (const double share : {0.1, 0.25, 0.5}) {
       keep_if_faster(plan(resident_up_to(share * machine_.engine.buffer_words)), best);
     }

@@ -211,6 +211,7 @@ void StageCost::add_transfer(const Candidate& candidate, int operand, Totals& to
     contiguous = buffer.size[axis] == whole[axis];
   }
   const double runs = words / run;
+  // A run that starts off a boundary may take one more access.
   const double accesses = runs * (ceil_div(run, machine_.engine.access_words) + 0.5);
   const double tiles = candidate.tiles(operand);
   const bool is_output = operand == 0;

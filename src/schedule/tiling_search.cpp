@@ -126,6 +126,7 @@ class Search {
     const int input = stage_.steps[0].inputs[0];
     const int64_t slice_words = std::max<int64_t>(
         1, axes[kHeightAxis].operands[input].most * axes[kWidthAxis].operands[input].most);
+    // A quarter of the buffer, since a chunk has two copies and other tensors need room too.
     const int64_t slices = std::max<int64_t>(1, machine_.engine.buffer_words / 4 / slice_words);
     tiling.chunk_taps = std::min(slices, only_conv_->kernel[0]);
     tiling.chunk_planes = slices / tiling.chunk_taps;

@@ -33,7 +33,7 @@ Command operator+(Command first, const Command& second) {
   return first;
 }
 
-/// Splits a constant of this file. Paths never pass through here.
+/// Splits at white space, with no quoting: for flags, and for a CXX such as "ccache g++".
 Command words(const std::string& text) {
   const std::regex word(R"(\S+)");
   return {std::sregex_token_iterator(text.begin(), text.end(), word), {}};
