@@ -152,6 +152,15 @@ TEST(Compiler, StreamsAListLongerThanTheRing) {
   }
 }
 
+/// Tiles of two rows would fill the lanes, but the last has one row of output and two of input.
+TEST(Compiler, StreamsALongListInOnePassAtAPaddedEdge) {
+  Board board = tiny_board();
+  board.engine.lanes = 8;
+  const Window window{.kernel = {1, 3, 1}, .pad_begin = {0, 2, 0}, .pad_end = {0, 1, 0}};
+  const QuantizedGraph graph = one_conv({1400, {4, 2, 1}}, {.geometry = {window}});
+  expect_exact(graph, compile_program(graph, board).program, board);
+}
+
 TEST(Compiler, TilesADilationWhoseHaloExceedsTheBuffer) {
   const Dims sixteen{16, 16, 16};
   const Window window{
@@ -159,6 +168,14 @@ TEST(Compiler, TilesADilationWhoseHaloExceedsTheBuffer) {
   const QuantizedGraph graph =
       one_conv({5, {34, 35, 36}}, {.channels = 3, .geometry = {window}, .density = 0.3});
   expect_exact(graph, compile_program(graph, tiny_board()).program, tiny_board());
+}
+
+TEST(Compiler, PacksAFirstLayerWithinTheLimitOnDilation) {
+  for (const int64_t dilation : {64, 200}) {
+    const Window window{.kernel = {1, 1, 5}, .dilation = {1, 1, dilation}};
+    const QuantizedGraph graph = one_conv({1, {1, 1, 4 * dilation + 20}}, {.geometry = {window}});
+    expect_exact(graph, compile_program(graph, tiny_board()).program, tiny_board());
+  }
 }
 
 TEST(Compiler, FetchesOnlyTheBlocksThatAreKept) {
@@ -191,6 +208,10 @@ TEST(Compiler, KeepsSmallActivationsOnChip) {
   };
   EXPECT_EQ(scratch_bytes(ScheduleStyle::kFastest), 0);
   EXPECT_GT(scratch_bytes(ScheduleStyle::kSerial), 0);
+}
+
+TEST(Compiler, EstimatesNothingForNoBoards) {
+  EXPECT_TRUE(estimate_cycles(one_conv({8, {1, 1, 4}}, {}), {}).empty());
 }
 
 TEST(Compiler, RefusesAKernelPastTheLimitByName) {
