@@ -17,9 +17,7 @@ foreach(folder IN ITEMS
     src/compare runtime src/program
     src/hardware src/sim src/cost src/lower src/schedule src/codegen src/explore src/prune
     src/train src/handoff src/synth src/report src/flow src/cli python)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 include(cmake/Install.cmake)
