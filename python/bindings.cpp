@@ -96,8 +96,12 @@ void bind_settings(nb::module_& module) {
         for (const auto& [name, value] : settings) {
           set_preprocessing(preprocessing, name, value);
         }
-        new (self) flow::DataSource{path, split_of(splits, "train"), split_of(splits, "validation"),
-                                    split_of(splits, "test"), preprocessing};
+        new (self) flow::DataSource{.path = path,
+                                    .train = split_of(splits, "train"),
+                                    .validation = split_of(splits, "validation"),
+                                    .test = split_of(splits, "test"),
+                                    .preprocessing = preprocessing,
+                                    .named_settings = settings};
       });
   nb::class_<Board>(module, "Board")
       .def("__init__", [](Board* self, const std::string& name, std::optional<double> clock_mhz) {

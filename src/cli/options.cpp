@@ -123,9 +123,21 @@ Options preprocessing_flags(Preprocessing& preprocessing) {
   return options;
 }
 
+Options preprocessing_flags(flow::DataSource& data) {
+  Options options = preprocessing_flags(data.preprocessing);
+  for (size_t index = 0; index < options.size(); ++index) {
+    const std::string name(preprocessing_options()[index].name);
+    options[index].set = [set = options[index].set, name, &data](const std::string& text) {
+      set(text);
+      data.named_settings[name] = text;
+    };
+  }
+  return options;
+}
+
 Options data_options(flow::DataSource& data, std::string help) {
-  return join({{required(path("--data", "DATA", std::move(help), data.path))},
-               preprocessing_flags(data.preprocessing)});
+  return join(
+      {{required(path("--data", "DATA", std::move(help), data.path))}, preprocessing_flags(data)});
 }
 
 Options join(std::initializer_list<Options> groups) {

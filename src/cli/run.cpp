@@ -19,9 +19,8 @@ Command run_command() {
           .examples = {"bundle --input x.npy -o y.npy --backend rtl",
                        "bundle --input clip.mp4 -o scores.npy",
                        "bundle --input scan.nii.gz -o mask.nii.gz"},
-          .options =
-              join({model_options(job->model, "A bundle or an ONNX model"), files,
-                    backend_options(job->settings), preprocessing_flags(job->input.preprocessing)}),
+          .options = join({model_options(job->model, "A bundle or an ONNX model"), files,
+                           backend_options(job->settings), preprocessing_flags(job->input)}),
           .run = [job] { return summarize(flow::run(*job, terminal_feedback())); }};
 }
 

@@ -20,12 +20,15 @@ constexpr float kNarrowest = 1.0F / 8;
 constexpr float kMargin = 0.5F;
 constexpr int64_t kMostParallelElements = 1 << 20;
 
-Preprocessing overridden(Preprocessing stored, const Preprocessing& given) {
+Preprocessing overridden(Preprocessing stored, const DataSource& data) {
   constexpr std::string_view kSeparator = " = ";
-  std::istringstream lines(format_preprocessing(given));
+  std::istringstream lines(format_preprocessing(data.preprocessing));
   for (std::string line; std::getline(lines, line);) {
     const size_t split = line.find(kSeparator);
     set_preprocessing(stored, line.substr(0, split), line.substr(split + kSeparator.size()));
+  }
+  for (const auto& [name, value] : data.named_settings) {
+    set_preprocessing(stored, name, value);
   }
   return stored;
 }
@@ -48,6 +51,7 @@ Executor::Executor(const ModelSource& model, const DataSource& data, const RunSe
   }
   if (std::filesystem::is_directory(model.path)) {
     open_bundle(model, settings, feedback);
+    preprocessing_ = overridden(bundle_->preprocessing, data);
     return;
   }
   require_file(model.path);
@@ -67,7 +71,6 @@ void Executor::open_bundle(const ModelSource& model, const RunSettings& settings
   }
   bundle_ = read_bundle(model.path);
   signature_ = signature_of(bundle_->graph);
-  preprocessing_ = overridden(bundle_->preprocessing, preprocessing_);
   ranges_.resize(signature_.inputs.size());
   if (settings.backend == Backend::kRtl) {
     rtl_ = std::make_unique<RtlEngine>(*bundle_, settings.bus_stalls, feedback);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/files.hpp"
@@ -31,6 +33,9 @@ struct DataSource {
   ArraySplit test;
   Preprocessing preprocessing;
   bool ignore_labels = false;
+  /// The settings that the user named, as spelled. `preprocessing` alone cannot say that one was
+  /// set to its default, to undo a bundle's.
+  std::map<std::string, std::string> named_settings;
 
   bool empty() const;
   /// What stands for it in messages.

@@ -142,6 +142,14 @@ def test_bundle_keeps_its_preprocessing_and_warns_of_another_range(tmp_path, exa
     assert "far from" in voxsmith(*command, cwd=tmp_path).stderr
 
 
+def test_a_flag_at_its_default_undoes_the_bundles_setting(tmp_path, example):
+    pixels = np.random.default_rng(0).integers(256, size=(4, 1, 4, 6, 7), dtype=np.uint8)
+    compile_model(tmp_path, onnx.load(example.model), pixels, "--scale", "1/256")
+    from_pixels, _ = run(tmp_path, pixels)
+    from_scaled, _ = run(tmp_path, pixels / 256, "--scale", "1")
+    assert from_scaled.tobytes() == from_pixels.tobytes()
+
+
 def test_eval_scores_the_test_split(example):
     result = voxsmith_json("eval", example.model, "--data", example.data)
     assert (result["split"], result["samples"], result["accuracy"]) == ("test", 24, 75)

@@ -44,6 +44,14 @@ def test_arrays_give_what_files_give(tmp_path, classifier):
     assert on_rtl.measurements["cycles"] == pytest.approx(from_files["predicted"]["cycles"], 0.05)
 
 
+def test_a_setting_at_its_default_undoes_the_bundles(tmp_path, classifier):
+    model, samples, _ = classifier
+    bundle = tmp_path / "bundle"
+    voxsmith.compile(model, TINY_BOARD, samples * 4, bundle, preprocessing={"scale": 0.25})
+    unscaled = voxsmith.run(bundle, samples, preprocessing={"scale": 1})
+    assert unscaled.tobytes() == voxsmith.run(bundle, samples * 4).tobytes()
+
+
 def test_prune_and_eval(tmp_path, classifier):
     model, samples, expected = classifier
     labels = expected.argmax(axis=1)
