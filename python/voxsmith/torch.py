@@ -49,6 +49,12 @@ def _straight_through(exact: Tensor, rounded: Tensor) -> Tensor:
     return exact + (rounded - exact).detach()
 
 
+def _uncover_weight(layer: nn.Module) -> Tensor:
+    """Ctrl-C during a forward pass skips the hook that removes the weight's stand-in."""
+    vars(layer).pop("weight", None)
+    return layer.get_parameter("weight")
+
+
 class _Hooks:
     """Stands between a layer and its weight during forward passes. It adds nothing to a state
     dict, so checkpoints load into the plain class."""
@@ -66,7 +72,7 @@ class _Hooks:
     def before(self, layer: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
         if not self.enabled:
             return inputs
-        parameter = layer.get_parameter("weight")
+        parameter = _uncover_weight(layer)
         weight = parameter * self.mask_on(parameter.device)
         if self.quantise:
             rows = _to_rows(layer, weight.detach().float())
@@ -79,7 +85,7 @@ class _Hooks:
         return inputs
 
     def after(self, layer: nn.Module, inputs: tuple[Any, ...], output: Any) -> None:
-        vars(layer).pop("weight", None)
+        _uncover_weight(layer)
 
     def rounded_input(self, values: Tensor, training: bool) -> Tensor:
         exact = values.detach().float()
@@ -123,7 +129,7 @@ class Pruner:
     def step(self) -> None:
         """Call after each optimiser step: momentum would otherwise revive pruned weights."""
         for layer, hooks in self._hooks:
-            weight = layer.get_parameter("weight").detach()
+            weight = _uncover_weight(layer).detach()
             weight.masked_fill_(~hooks.mask_on(weight.device), 0)
 
     def export(self, path: PathLike, **options: Any) -> None:
@@ -192,6 +198,16 @@ def _match_masks(model: nn.Module, planned: list[tuple[str, Any, Any]]) -> dict[
     return masks
 
 
+def _require_masks_fit(model: nn.Module, masks: dict[str, Tensor]) -> None:
+    shapes = {name: weight.shape for name, weight in model.named_parameters(remove_duplicate=False)}
+    for name, mask in masks.items():
+        if mask.dtype != torch.bool or mask.shape != shapes.get(name):
+            raise _core.InputError(
+                f"masks: '{name}' is not a boolean mask of one of this model's weights. "
+                "Give the Pruner.masks of the same model."
+            )
+
+
 def _plan(
     model: nn.Module, samples: tuple[Tensor, ...], board: _core.Board, pruning: _core.Pruning
 ) -> tuple[dict[str, Tensor], Result]:
@@ -229,6 +245,7 @@ def attach(
     if masks is not None:
         if ratio is not None or target_ms is not None:
             raise _core.InputError("masks: they take the place of a goal. Give one or the other.")
+        _require_masks_fit(model, masks)
         return Pruner(model, example, masks, {}, quantise)
     target = to_board(board, clock_mhz)
     pruning = _core.Pruning(ratio, target_ms, None, None, allocation, "", 0)

@@ -80,6 +80,29 @@ def test_own_loop_keeps_zeros_and_exports_what_was_planned(tmp_path, allocation)
         assert torch.equal(plain.get_parameter(name) != 0, mask)
 
 
+def test_ctrl_c_inside_a_layer_leaves_the_model_usable():
+    model, inputs, labels = make(0)
+    masks = {"stem.weight": torch.rand_like(model.stem.weight) < 0.5}
+    pruner = voxsmith.torch.attach(model, inputs, "pynq-z2", masks=masks)
+
+    def interrupt(layer, inputs):
+        raise KeyboardInterrupt
+
+    for carry_on in [lambda: train(model, pruner, inputs, labels, 1), pruner.detach]:
+        with model.stem.register_forward_pre_hook(interrupt), pytest.raises(KeyboardInterrupt):
+            model(inputs)
+        carry_on()
+        assert isinstance(model.stem.weight, nn.Parameter)
+
+
+def test_masks_of_another_model_are_refused():
+    model, inputs, _ = make(0)
+    mask = torch.ones_like(model.stem.weight, dtype=torch.bool)
+    for name, wrong in [("other", mask), ("stem", mask[:1]), ("stem", mask.float())]:
+        with pytest.raises(voxsmith.InputError, match=name):
+            voxsmith.torch.attach(model, inputs, "pynq-z2", masks={f"{name}.weight": wrong})
+
+
 def test_two_gloo_processes_share_masks_and_weights(tmp_path):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
     options = ["--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
