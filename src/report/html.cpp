@@ -99,8 +99,8 @@ std::string accuracy_section(const Report& report) {
     return "<p>Compiling uses no test data. <code>voxsmith build</code> measures every stage.</p>";
   }
   return fmt::format(
-      "<p>{} On the same {}. Change, in points, and agreement are against the first row; the "
-      "interval is paired.</p>{}",
+      "<p>{} On the same {}. Change and agreement are against the first row. The interval is "
+      "paired; for accuracy it is in points.</p>{}",
       basis_mark("measured"), escaped(samples_text(*report.accuracy)),
       text_table(accuracy_table(*report.accuracy)));
 }

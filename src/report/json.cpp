@@ -134,6 +134,10 @@ Json accuracy_json(const Accuracy& accuracy) {
       figures["change"] = stage.change->difference;
       figures["change_half_width"] = stage.change->half_width;
     }
+    if (stage.dice_change) {
+      figures["dice_change"] = stage.dice_change->difference;
+      figures["dice_change_half_width"] = stage.dice_change->half_width;
+    }
     object[stage.name] = std::move(figures);
   }
   return object;

@@ -23,6 +23,12 @@ std::string decimal(const std::optional<double>& value, int digits, std::string_
   return value ? fmt::format("{:.{}f}{}", *value, digits, unit) : "";
 }
 
+std::string interval(const std::optional<PairedInterval>& change, int digits) {
+  return change ? fmt::format("{0:+.{2}f} +/- {1:.{2}f}", change->difference, change->half_width,
+                              digits)
+                : "";
+}
+
 std::string stage_label(const std::string& name) {
   if (name == "int8") {
     return "INT8, as on the engine";
@@ -42,12 +48,7 @@ std::vector<Column> accuracy_columns() {
   return {
       {"Model", [](const Stage& stage) { return stage_label(stage.name); }},
       {"Accuracy", [](const Stage& stage) { return decimal(stage.scores.accuracy, 2, "%"); }},
-      {"Change (95% interval)",
-       [](const Stage& stage) {
-         return stage.change ? fmt::format("{:+.2f} +/- {:.2f}", stage.change->difference,
-                                           stage.change->half_width)
-                             : "";
-       }},
+      {"Change (95% interval)", [](const Stage& stage) { return interval(stage.change, 2); }},
       {"Balanced",
        [](const Stage& stage) { return decimal(stage.scores.balanced_accuracy, 2, "%"); }},
       {"AUC", [](const Stage& stage) { return decimal(stage.scores.area_under_curve, 4); }},
@@ -55,6 +56,7 @@ std::vector<Column> accuracy_columns() {
        [](const Stage& stage) {
          return stage.scores.dice ? decimal(stage.scores.dice->mean, 4) : "";
        }},
+      {"Change (95% interval)", [](const Stage& stage) { return interval(stage.dice_change, 4); }},
       {"Worst case",
        [](const Stage& stage) {
          return stage.scores.dice ? decimal(stage.scores.dice->worst, 4) : "";

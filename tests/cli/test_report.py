@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 from support.cli import TINY_BOARD, refusal, voxsmith_json
-from support.networks import Builder, random_samples
+from support.networks import Builder, onnxruntime_output, random_samples
 
 DEVICE = """
 name = "Slow <chip>"
@@ -72,6 +72,24 @@ def test_page_shows_the_reports_figures(tmp_path, example):
     assert float(bound[1].replace(",", "")) == pytest.approx(
         report["macs"]["dense"] / 1e3, rel=0.01
     )
+
+
+def test_a_segmentation_has_an_interval_on_its_dice(tmp_path):
+    net = Builder()
+    model = net.model(net.conv(net.conv(net.input((8, 2, 5, 6)), 16, (1, 3, 3)), 3, (1, 1, 1)))
+    onnx.save(model, tmp_path / "model.onnx")
+    samples = random_samples(model, 2)
+    labels = onnxruntime_output(model, samples).argmax(axis=1)
+    np.savez(tmp_path / "x.npz", train_images=samples, test_images=samples, test_labels=labels)
+    sources = [tmp_path / "model.onnx", "--board", TINY_BOARD, "--data", tmp_path / "x.npz"]
+    options = ["--ratio", 2, "--epochs", 0, "--verify-samples", 0, "-o", tmp_path / "bundle"]
+    stage = voxsmith_json("build", *sources, *options)["accuracy"]["int8"]
+
+    # The dense model's Dice is 1, and of two cases each lies one standard error from the mean.
+    change, half_width = stage["dice_change"], stage["dice_change_half_width"]
+    assert change == pytest.approx(stage["dice"]["mean"] - 1)
+    assert half_width == pytest.approx(12.706 * (stage["dice"]["mean"] - stage["dice"]["worst"]))
+    assert f"{change:+.4f} +/- {half_width:.4f}" in Page(tmp_path / "bundle").text
 
 
 def test_bad_device_file(tmp_path, example):
