@@ -12,10 +12,7 @@ namespace voxsmith::flow {
 namespace {
 
 using report::Json;
-
-double milliseconds(double cycles, const Board& board) {
-  return cycles / board.clock_mhz / 1000;
-}
+using report::milliseconds;
 
 Json point_json(const DesignPoint& point) {
   const EngineConfig& engine = point.board.engine;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "isa/arithmetic.hpp"
 #include "report/report.hpp"
 #include "report/wording.hpp"
 
@@ -11,6 +12,10 @@ namespace {
 /// Losses below this share of the latency are not worth a sentence.
 constexpr double kNotable = 0.03;
 constexpr size_t kMostSentences = 8;
+/// A layer that fills more of the multipliers than this has little to gain from another shape.
+constexpr double kWellFilled = 0.75;
+/// A ring more than this many times as large is unlikely to fit the device.
+constexpr int64_t kMostRingGrowth = 4;
 
 struct Finding {
   double cycles = 0;  ///< At stake.
@@ -53,15 +58,15 @@ void find_idle_multipliers(Findings& findings, const Layer& layer, const isa::Co
                            const Board& board) {
   const int64_t issued = counters[isa::kIssueCycles];
   const int64_t needed = compute_bound_cycles(layer.work, board);
-  if (layer.work.macs == 0 || share(needed, issued) > 0.75) {
+  if (layer.work.macs == 0 || share(needed, issued) > kWellFilled) {
     return;
   }
   findings.push_back(
       {static_cast<double>(issued - needed),
        fmt::format("{} fills only {} of the multipliers while it computes, which costs {}. They "
-                   "work on 8 outputs, 8 inputs and {} positions at a time.",
+                   "work on {} outputs, {} inputs and {} positions at a time.",
                    layer.name, percent(needed, issued), time_text(issued - needed, board),
-                   board.engine.lanes)});
+                   isa::kBlockOutputs, isa::kSlots * isa::kBlockInputs, board.engine.lanes)});
 }
 
 void find_more_ports(Findings& findings, const Report& report) {
@@ -82,7 +87,7 @@ void find_larger_ring(Findings& findings, const Report& report) {
     entries += layer.schedule.weight_entries;
   }
   const int64_t ring = report.board.engine.ring_entries;
-  if (entries <= ring || entries > 4 * ring) {
+  if (entries <= ring || entries > kMostRingGrowth * ring) {
     return;
   }
   const int64_t waited = deployment.prediction.counters[isa::kStallWeights];

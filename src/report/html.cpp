@@ -16,6 +16,9 @@ std::span<const EmbeddedFile> page_files();
 namespace voxsmith::report {
 namespace {
 
+/// A smaller share would be printed as 0%.
+constexpr double kLeastShownShare = 0.005;
+
 std::string page_file(std::string_view name) {
   const auto named = [&](const EmbeddedFile& file) { return file.name.ends_with(name); };
   return std::string(std::ranges::find_if(page_files(), named)->text);
@@ -133,7 +136,7 @@ std::vector<std::string> explain_gap(const Report& report) {
       time_text(counters[isa::kIssueCycles] - compute_bound_cycles(deployment.work, report.board),
                 report.board))};
   for (const CycleUse& use : std::span(cycle_uses()).subspan(1)) {
-    if (share(counters[use.counter], counters[isa::kCycles]) >= 0.005) {
+    if (share(counters[use.counter], counters[isa::kCycles]) >= kLeastShownShare) {
       sentences.push_back(fmt::format("The array {} for {} ({}).", use.meaning,
                                       time_text(counters[use.counter], report.board),
                                       percent(counters[use.counter], counters[isa::kCycles])));
@@ -179,7 +182,7 @@ std::string layers_section(const Report& report) {
     const Layer& layer = deployment.layers[index];
     const LayerPrediction& predicted = deployment.prediction.layers[index];
     const isa::Counters& counters = predicted.counters;
-    const int64_t bytes = counters[isa::kReadBytes] + counters[isa::kWriteBytes];
+    const int64_t bytes = ddr_bytes(counters);
     std::vector<std::string> row{
         fmt::format("{}. {}<small>{}{}</small>", index + 1, escaped(layer.name),
                     escaped(layer.kind), layer.schedule.output_on_chip ? ", output on chip" : ""),
@@ -243,7 +246,7 @@ DeviceSheet engine_sheet(const Report& report) {
   return {.name = board.name + ", one engine",
           .arithmetic = "INT8",
           .value_bytes = report.deployment.weights_stay ? 0.0 : 1.0,
-          .peak_gmac_per_s = multipliers(board) * board.clock_mhz / 1e3,
+          .peak_gmac_per_s = peak_gmac_per_s(board),
           .memory_gb_per_s = board.memory.peak_mb_per_s / 1e3,
           .memory = bytes_text(board.memory.contiguous_bytes) + " contiguous",
           .on_chip = fmt::format("{} buffer and {} of weights, placed by the compiler",

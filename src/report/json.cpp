@@ -24,7 +24,7 @@ Json timing_json(const isa::Counters& counters, int64_t host_cycles, const Board
   return {{"cycles", cycles},
           {"host_cycles", host_cycles},
           {"latency_ms", milliseconds(cycles + host_cycles, board)},
-          {"ddr_bytes", counters[isa::kReadBytes] + counters[isa::kWriteBytes]},
+          {"ddr_bytes", ddr_bytes(counters)},
           {"ddr_bursts", counters[isa::kReadBursts] + counters[isa::kWriteBursts]},
           {"counters", counters_json(counters)}};
 }

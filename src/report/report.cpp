@@ -25,6 +25,14 @@ int64_t multipliers(const Board& board) {
   return board.engine.lanes * isa::kSlots * isa::kBlockOutputs * isa::kBlockInputs;
 }
 
+double peak_gmac_per_s(const Board& board) {
+  return multipliers(board) * board.clock_mhz / 1e3;
+}
+
+int64_t ddr_bytes(const isa::Counters& counters) {
+  return counters[isa::kReadBytes] + counters[isa::kWriteBytes];
+}
+
 int64_t compute_bound_cycles(const Work& work, const Board& board) {
   return ceil_div(work.executed_macs, multipliers(board));
 }

@@ -127,6 +127,9 @@ struct Report {
 
 double milliseconds(double cycles, const Board& board);
 int64_t multipliers(const Board& board);
+double peak_gmac_per_s(const Board& board);
+/// Read and written.
+int64_t ddr_bytes(const isa::Counters& counters);
 /// If every multiplier were busy in every cycle.
 int64_t compute_bound_cycles(const Work& work, const Board& board);
 /// Of all the board's engines together, each taking this many cycles a sample.

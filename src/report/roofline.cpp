@@ -57,10 +57,6 @@ struct Axis {
   }
 };
 
-int64_t ddr_bytes(const isa::Counters& counters) {
-  return counters[isa::kReadBytes] + counters[isa::kWriteBytes];
-}
-
 std::optional<Point> point_of(const Deployment& deployment, size_t layer, const Board& board) {
   const isa::Counters& counters = deployment.prediction.layers[layer].counters;
   const int64_t macs = deployment.layers[layer].work.executed_macs;
@@ -175,7 +171,7 @@ std::string draw_numbers(const std::vector<Marker>& markers, const Axis& x, cons
 
 std::string roofline_chart(const Report& report) {
   const Board& board = report.board;
-  const Roofs roofs{multipliers(board) * board.clock_mhz / 1e3,
+  const Roofs roofs{peak_gmac_per_s(board),
                     sustained_bandwidth(board).read * board.clock_mhz / 1e3};
   const std::vector<Marker> markers = find_markers(report, roofs);
   std::vector<double> intensities{roofs.ridge() / 2, roofs.ridge() * 2};
