@@ -149,7 +149,7 @@ static model_port* read_ports(word_reader* in, int* count, int64_t region_bytes,
 static void read_step(word_reader* in, const voxsmith_model* model, host_step* step) {
   const int64_t* bytes = model->regions.bytes;
   voxsmith_normalize* normalize = &step->normalize;
-  integer(in, 0, model->layer_count - 1);
+  integer(in, 0, model->layer_count - 1);  // Its layer, which the driver does not need.
   normalize->groups = integer(in, 1, kMostExtent);
   normalize->positions = integer(in, 1, kMostRegionBytes);
   normalize->input_zero_point = (int32_t)integer(in, INT8_MIN, INT8_MAX);
@@ -161,7 +161,7 @@ static void read_step(word_reader* in, const voxsmith_model* model, host_step* s
   const real_list slope = list_of_reals(in);
   step->line_offsets = list_of_integers(in, 0, bytes[REGION_CONSTANTS] - LINE_BYTES);
   step->header_offsets = list_of_integers(in, 0, bytes[REGION_CONSTANTS] - WORD_BYTES);
-  take(in, 3);
+  take(in, 3);  // The output's range, likewise.
   normalize->channels = gain.count;
   normalize->gain = gain.values;
   normalize->offset = offset.values;
@@ -190,7 +190,7 @@ static void read_layers(word_reader* in, voxsmith_model* model) {
   model->layer_names = (char**)allocate(in, count, sizeof(char*));
   for (; in->good && model->layer_count < count; ++model->layer_count) {
     model->layer_names[model->layer_count] = text(in);
-    free(text(in));
+    free(text(in));  // Its kind.
   }
 }
 

@@ -123,6 +123,7 @@ class HostStep:
 
     @property
     def sums_bytes(self) -> int:
+        """Each partial holds a 64-bit sum and sum of squares for each of eight channels."""
         return len(self.line_offsets) * self.partials * 128
 
 
@@ -172,7 +173,8 @@ class Bundle:
 
     def _read_manifest(self) -> dict[str, tuple[int, int]]:
         data = self._read_bytes("manifest.txt")
-        body, last_line = data[:-13], data[-13:]
+        split = -len(b"end 00000000\n")
+        body, last_line = data[:split], data[split:]
         if last_line != b"end %08x\n" % zlib.crc32(body):
             raise self._damaged("manifest.txt", "it is damaged: its checksum is wrong")
         if not body.startswith(b"voxsmith-bundle 1\n"):

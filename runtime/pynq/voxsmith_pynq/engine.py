@@ -19,6 +19,8 @@ POLL_SECONDS = 5e-5
 ABORT_SECONDS = 0.1
 CLOCK_WINDOW_SECONDS = 0.02
 CLOCK_TOLERANCE = 0.02
+CACHE_ALIGNMENT = 128
+PARAMETER_LINE_BYTES = 64
 # Set in the owner register during an inference: the ring is nobody's, and a reset will show.
 RUNNING = 1
 
@@ -134,7 +136,7 @@ class Regions:
         self.buffers: list[Any] = []
         try:
             for size in sizes:
-                self.buffers.append(pynq.allocate((max(size, 128),), dtype=np.uint8))
+                self.buffers.append(pynq.allocate((max(size, CACHE_ALIGNMENT),), dtype=np.uint8))
         except (MemoryError, OSError, RuntimeError) as error:
             self.free()
             raise MemoryError(
@@ -151,7 +153,7 @@ class Regions:
 
     def lines(self, region: int, start: int, end: int) -> Any:
         """The whole cache lines that cover a range."""
-        return self.buffers[region][start // 128 * 128 : -(-end // 128) * 128]
+        return self.buffers[region][start - start % CACHE_ALIGNMENT : end + -end % CACHE_ALIGNMENT]
 
     def free(self) -> None:
         self.arrays = []
@@ -304,7 +306,7 @@ class Model:
         sums_end = step.sums_offset + step.sums_bytes
         self._regions.lines(r.REGION_SCRATCH, step.sums_offset, sums_end).invalidate()
         host.run_host_step(step, self._memory(r.REGION_SCRATCH), self._memory(r.REGION_CONSTANTS))
-        written = min(step.header_offsets), max(step.line_offsets) + 64
+        written = min(step.header_offsets), max(step.line_offsets) + PARAMETER_LINE_BYTES
         self._regions.lines(r.REGION_CONSTANTS, *written).flush()
 
     def _begin(self) -> bool:
