@@ -13,7 +13,7 @@ import pytest
 from support.cli import TINY_BOARD, refusal, voxsmith, voxsmith_json
 from support.networks import Builder
 
-COMMANDS = ["check", "prune", "compile", "build", "run", "eval", "synth", "boards", "disassemble"]
+COMMANDS = "check prune compile build run eval compare explore synth boards disassemble".split()
 
 
 def command_line(command, model, data, output):
