@@ -24,7 +24,7 @@ Json timing_json(const isa::Counters& counters, int64_t host_cycles, const Board
   return {{"cycles", cycles},
           {"host_cycles", host_cycles},
           {"latency_ms", milliseconds(cycles + host_cycles, board)},
-          {"ddr_bytes", counters[isa::kReadBytes] + counters[isa::kWriteBytes]},
+          {"ddr_bytes", ddr_bytes(counters)},
           {"ddr_bursts", counters[isa::kReadBursts] + counters[isa::kWriteBursts]},
           {"counters", counters_json(counters)}};
 }
@@ -133,6 +133,10 @@ Json accuracy_json(const Accuracy& accuracy) {
     if (stage.change) {
       figures["change"] = stage.change->difference;
       figures["change_half_width"] = stage.change->half_width;
+    }
+    if (stage.dice_change) {
+      figures["dice_change"] = stage.dice_change->difference;
+      figures["dice_change_half_width"] = stage.dice_change->half_width;
     }
     object[stage.name] = std::move(figures);
   }

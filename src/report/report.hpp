@@ -83,10 +83,12 @@ struct Scores {
 struct Stage {
   std::string name;  ///< "dense_float" and "pruned_float", or "float"; then "int8".
   Scores scores;
-  /// These three set a later stage against the first.
+  /// These four set a later stage against the first.
   std::optional<double> agreement;
   std::optional<double> dice_agreement;
   std::optional<PairedInterval> change;
+  /// Of each case's mean Dice, which runs from 0 to 1. It takes two cases at least.
+  std::optional<PairedInterval> dice_change;
 };
 
 /// All stages run on the same samples.
@@ -125,6 +127,9 @@ struct Report {
 
 double milliseconds(double cycles, const Board& board);
 int64_t multipliers(const Board& board);
+double peak_gmac_per_s(const Board& board);
+/// Read and written.
+int64_t ddr_bytes(const isa::Counters& counters);
 /// If every multiplier were busy in every cycle.
 int64_t compute_bound_cycles(const Work& work, const Board& board);
 /// Of all the board's engines together, each taking this many cycles a sample.
