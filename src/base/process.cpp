@@ -7,13 +7,36 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
+#include <mutex>
+#include <set>
 #include <system_error>
 
 #include "base/error.hpp"
 
 namespace voxsmith {
 namespace {
+
+struct Children {
+  std::mutex mutex;
+  std::set<pid_t> running;
+};
+
+Children& children() {
+  static Children all;
+  return all;
+}
+
+/// A child is forgotten before it is waited for, as its number may then go to another process.
+void note_running(pid_t child, bool running) {
+  const std::scoped_lock lock(children().mutex);
+  if (running) {
+    children().running.insert(child);
+  } else {
+    children().running.erase(child);
+  }
+}
 
 std::string read_to_end(int descriptor) {
   std::string text;
@@ -59,13 +82,23 @@ ProcessResult run_process(const std::vector<std::string>& arguments, const Path&
   const int error = posix_spawnp(&child, pointers[0], &actions, nullptr, pointers.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   close(writer);
-  std::string output = read_to_end(reader);
-  close(reader);
   if (error != 0) {
+    close(reader);
     throw InputError(arguments[0], std::string("cannot be started: ") + std::strerror(error),
                      "Put it on PATH; the environment that ./dev creates has it");
   }
+  note_running(child, true);
+  std::string output = read_to_end(reader);
+  note_running(child, false);
+  close(reader);
   return {wait_for(child), std::move(output)};
+}
+
+void signal_running_processes(int number) {
+  const std::scoped_lock lock(children().mutex);
+  for (const pid_t child : children().running) {
+    kill(child, number);
+  }
 }
 
 }  // namespace voxsmith

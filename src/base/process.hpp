@@ -16,4 +16,7 @@ struct ProcessResult {
 /// InputError if the program cannot be started.
 ProcessResult run_process(const std::vector<std::string>& arguments, const Path& folder = ".");
 
+/// Passes a signal on to the programs that run_process is waiting for. Not for a signal handler.
+void signal_running_processes(int number);
+
 }  // namespace voxsmith

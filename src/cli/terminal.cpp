@@ -15,6 +15,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/process.hpp"
 
 namespace voxsmith::cli {
 namespace {
@@ -129,6 +130,7 @@ void await_signal() {
       "voxsmith: interrupted. The same command picks up from its last checkpoint, if any.");
   // Dying of the signal, unlike exiting, also stops the shell loop that ran the command.
   std::signal(number, SIG_DFL);
+  signal_running_processes(number);
   std::raise(number);
 }
 

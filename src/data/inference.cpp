@@ -189,6 +189,9 @@ int64_t predict_files(const Path& input, const Path& output, const Signature& mo
         fmt::format("one array cannot hold the model's {} outputs", model.outputs.size()),
         "Write an .npz file instead");
   }
+  if (file_kind(output) != FileKind::kArray && output.has_extension() && options.note) {
+    options.note(output.string() + " is written as an .npy array, whatever its name says");
+  }
   const auto samples = open_inputs(input, model, preprocessing, options);
   std::vector<std::unique_ptr<NpyWriter>> writers(model.outputs.size());
   for (auto& writer : writers) {

@@ -104,6 +104,25 @@ void add_split(const Path& folder, Split split, Listing& listing) {
   add_pairs({loose.begin(), masks.begin()}, {masks.begin(), masks.end()}, split, listing);
 }
 
+/// A class may be called "train" too, and its sibling classes must not then be passed over.
+void require_split_not_class(const Path& folder, const Listing& listing) {
+  const Path split = listing.front().path.parent_path();
+  const bool like_a_class = std::ranges::all_of(listing, [&](const ListedFile& file) {
+    return file.label.empty() && file.mask.empty() && file.path.parent_path() == split;
+  });
+  const std::vector<Path> entries = visible_entries(folder);
+  if (!like_a_class || std::ranges::count(entries, split) == 0) {
+    return;
+  }
+  for (const Path& entry : entries) {
+    if (entry != split && is_folder(entry) && !sample_files(entry).empty()) {
+      throw InputError(split.string(),
+                       fmt::format("it could be a split, or a class like {}", entry.string()),
+                       "Give that folder itself, or put the class folders inside a train folder");
+    }
+  }
+}
+
 }  // namespace
 
 FileKind file_kind(const Path& path) {
@@ -158,6 +177,8 @@ Listing list_folder(const Path& folder) {
   }
   if (listing.empty()) {
     add_split(folder, kTrain, listing);
+  } else {
+    require_split_not_class(folder, listing);
   }
   if (listing.empty()) {
     throw InputError(folder.string(), "the folder holds no arrays, scans, videos or pictures",

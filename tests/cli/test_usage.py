@@ -2,9 +2,11 @@
 
 import os
 import pty
+import select
 import shutil
 import signal
 import subprocess
+import time
 
 import numpy as np
 import onnx
@@ -175,6 +177,20 @@ def test_progress_bars_need_a_terminal(tmp_path, example):
     assert b"\rCalibrating" in os.read(screen, 4096)
     os.close(screen)
     os.close(terminal)
+
+
+def test_terminating_the_command_stops_its_tools(tmp_path):
+    os.mkfifo(tmp_path / "alive")
+    yosys = tmp_path / "yosys"
+    yosys.write_text(f"#!/bin/sh\nexec sleep 60 > {tmp_path}/alive\n")
+    yosys.chmod(0o755)
+    command = ["voxsmith", "synth", "--board", "kv260", "-o", tmp_path / "out"]
+    environment = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    with subprocess.Popen(command, env=environment) as process, open(tmp_path / "alive") as alive:
+        # The tool may start before the command has noted it.
+        time.sleep(1)
+        process.terminate()
+        assert select.select([alive], [], [], 30)[0]
 
 
 def test_interrupted_build_keeps_the_pruned_model(tmp_path, example):

@@ -94,6 +94,13 @@ def test_folders_of_arrays(probe, rng, tmp_path):
         assert_array_equal(got["train_labels"][:, 0], np.arange(6) % 4)
 
 
+def test_a_class_called_train_is_not_taken_for_a_split(probe, rng, tmp_path):
+    for name in ("bus", "car", "train", "van"):
+        (tmp_path / name).mkdir()
+        np.save(tmp_path / name / "0.npy", rng.random(SHAPE, np.float32)[0])
+    assert "could be a split, or a class" in probe.refusal(tmp_path, CLASSIFIER)
+
+
 def test_preprocessing_equals_torch(probe, rng, tmp_path):
     import torch
     from torch.nn.functional import interpolate
