@@ -49,6 +49,11 @@ def quantize_with_onnxruntime(model: Path, calibration: dict[str, Any]) -> Path:
     return quantized
 
 
+def rounded_to_8_bits(values: Any) -> Any:
+    step = np.ptp(values) / 255
+    return np.round(values / step) * step
+
+
 def verify(name: str, options: argparse.Namespace, targets: Targets) -> None:
     folder = scratch("stock_networks")
     model = models.export(name, reduced=True, dynamo=options.dynamo, statistics=options.statistics)
@@ -66,6 +71,9 @@ def verify(name: str, options: argparse.Namespace, targets: Targets) -> None:
     limit = 0.2 if layers > 30 else 0.1
     targets.at_most(f"{name}, {layers} layers, INT8 error", relative_error(on_cpu, expected), limit)
     if options.peer:
+        rounded = {key: rounded_to_8_bits(array) for key, array in samples.items()}
+        floor = relative_error(onnxruntime_output(model, rounded), expected)
+        print(f"       The float model's error with only its input in 8 bits: {floor:.4g}")
         peer = onnxruntime_output(quantize_with_onnxruntime(model, seen), samples)
         print(f"       ONNX Runtime's own INT8 error: {relative_error(peer, expected):.4g}")
     if not options.no_rtl:
