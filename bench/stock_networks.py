@@ -9,16 +9,14 @@ import argparse
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import onnx
-from onnxruntime.quantization import quantize_static
 
 from bench import models
 from bench.harness import Targets, scratch, timed_voxsmith, voxsmith
-from bench.oracle import onnxruntime_output, relative_error
+from bench.oracle import onnxruntime_output, quantize_with_onnxruntime, relative_error
 
 BOARDS = ["ulx3s-85f", "pynq-z2", "kv260", "zcu102", "alveo-u50"]
 STOCK = [name for name in models.NETWORKS if name != "c3d"]
@@ -38,15 +36,6 @@ def run(model: Path, inputs: Path, *options: str) -> Any:
 def layer_count(model: Path) -> int:
     weighted = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
     return sum(node.op_type in weighted for node in onnx.load(model).graph.node)
-
-
-def quantize_with_onnxruntime(model: Path, calibration: dict[str, Any]) -> Path:
-    count = len(next(iter(calibration.values())))
-    batches = ({key: array[[i]] for key, array in calibration.items()} for i in range(count))
-    reader = SimpleNamespace(get_next=lambda: next(batches, None))
-    quantized = scratch("stock_networks") / "peer.onnx"
-    quantize_static(model, quantized, reader, per_channel=True)
-    return quantized
 
 
 def rounded_to_8_bits(values: Any) -> Any:

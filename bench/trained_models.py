@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 
 from bench.harness import SHARED, Targets, scratch, voxsmith
-from bench.oracle import onnxruntime_output, relative_error
+from bench.oracle import onnxruntime_output, quantize_with_onnxruntime, relative_error
 from bench.public_data import (
     MESHNET,
     TISSUES,
@@ -24,6 +25,11 @@ from bench.public_data import (
 SCIKIT_IMAGE = "astronaut chelsea coffee motorcycle_left rocket"
 OPENCV = """aero1 aloeL apple baboon board building butterfly fruits home leuvenA messi5 orange
 plant squirrel_cls stuff scenetext01 scenetext02 scenetext03 scenetext04 scenetext05"""
+# Other scenes, with objects in them: the wallpapers alone are all landscapes and plants.
+OPENCV_CALIBRATION = """ela_original licenseplate_motion scenetext06 astra_color boat bus_det
+camshift_result cat_det choriginal corridor_fld fusion_mertens handSrc
+Background_Subtraction_Tutorial_frame Pyramids_Tutorial_Original_Image
+Threshold_Tutorial_Original_Image VideoDemo_RGB_PETS2006"""
 
 
 def run(model: Path, samples: Any) -> Any:
@@ -78,7 +84,8 @@ def resnet18(targets: Targets) -> None:
     def load(paths: list[Path]) -> Any:
         return np.stack([transform(Image.open(path).convert("RGB")) for path in paths])
 
-    calibration = load(sorted(debian_package("mate-backgrounds").rglob("nature/*.jpg")))
+    wallpapers = sorted(debian_package("mate-backgrounds").rglob("nature/*.jpg"))
+    calibration = load(wallpapers + photographs("opencv-doc", OPENCV_CALIBRATION))
     test = load(photographs("python3-skimage", SCIKIT_IMAGE) + photographs("opencv-doc", OPENCV))
     model = scratch("trained_models") / "resnet18.onnx"
     torch.onnx.export(network, (torch.from_numpy(test[:1]),), model, verbose=False)
@@ -86,10 +93,13 @@ def resnet18(targets: Targets) -> None:
     expected = onnxruntime_output(model, test)
     actual = run(compile_model(model, calibration), test)
     kept = actual.argmax(1) == expected.argmax(1)
-    confidence = torch.from_numpy(expected).softmax(1).amax(1).numpy()
+    best_two = np.sort(torch.from_numpy(expected).softmax(1).numpy())[:, :-3:-1]
+    peer = quantize_with_onnxruntime(model, {onnx.load(model).graph.input[0].name: calibration})
+    peer_kept = np.sum(onnxruntime_output(peer, test).argmax(1) == expected.argmax(1))
     targets.at_most("ResNet-18, INT8 error", relative_error(actual, expected), 0.1)
     targets.at_least("ResNet-18, top-1 answers kept", kept.sum(), len(test))
-    print("The float model's confidence in those that changed:", confidence[~kept].round(2))
+    print("The float model's two best chances where it changed:", best_two[~kept].round(3).tolist())
+    print(f"ONNX Runtime's own quantiser keeps {peer_kept}")
 
 
 def main(arguments: list[str]) -> int:

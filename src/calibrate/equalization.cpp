@@ -26,11 +26,12 @@ struct Demands {
   double least_gain = kLeastGain;
   double most_gain = kMostGain;
 
-  /// Where channels are mixed, a smaller gain sharpens the activations but blunts the weights. The
-  /// square root splits the difference (Nagel et al. 2019, "Data-Free Quantization").
+  /// Where channels are mixed, a smaller gain sharpens the activations but blunts the weights. A
+  /// square root would split the difference (Nagel et al. 2019, "Data-Free Quantization"). The cube
+  /// root also leaves room for a quiet channel that new data wakes.
   double gain() const {
     const double wanted = share == 0 ? 1
-                          : mixed    ? std::sqrt(share / std::max(weight, 1e-9))
+                          : mixed    ? std::cbrt(share / std::max(weight, 1e-9))
                                      : std::min(1.0, kHeadroom * share);
     return std::min(std::max(wanted, least_gain), most_gain);
   }

@@ -20,6 +20,7 @@ constexpr double kLeastScale = 1e-35;
 /// Sharing a scale may widen a tensor's step this many times before a rescale is worth its cycles.
 constexpr double kMostWidening = 4;
 constexpr int kMostCoarseningPasses = 16;
+constexpr double kEnoughSamples = 256;
 
 /// The deviation of the samples' peaks, over their mean.
 double peak_variation(const TensorStatistics& seen) {
@@ -35,7 +36,9 @@ double headroom(const TensorStatistics& seen) {
   const auto values = static_cast<double>(seen.observations * std::ssize(seen.ranges));
   const auto samples = static_cast<double>(seen.samples);
   const double for_values = 6 / std::sqrt(values);
-  const double for_samples = 0.25 / samples + 8 * peak_variation(seen) / std::sqrt(samples);
+  // The largest of n peaks grows as log n, so this reaches about what enough samples would show.
+  const double missing = std::max(0.0, std::log(kEnoughSamples / samples));
+  const double for_samples = 0.25 / samples + 0.75 * missing * peak_variation(seen);
   return std::min(2.5, 1 + for_values + for_samples);
 }
 

@@ -222,7 +222,8 @@ double weight_error(const Graph& graph, bool compensate) {
     EXPECT_TRUE(lost.weights[index] != 0 || integers.weights[index] == 0);
     const isa::ChannelScale& scale = integers.scales[index / size];
     const double step = std::ldexp(scale.multiplier, -isa::kBaseShift - scale.shift) *
-                        quantized.tensors[1].scale / quantized.tensors[0].scale;
+                        quantized.outputs[0].gain.at(index / size) * quantized.tensors[1].scale /
+                        quantized.tensors[0].scale;
     lost.weights[index] -= static_cast<float>(integers.weights[index] * step);
   }
   double energy = 0;
