@@ -138,12 +138,14 @@ def _arguments(inputs: dict[str, NDArray[np.float32]]) -> Any:
     return tensors[0] if len(tensors) == 1 else tensors
 
 
-def _set_statistics(network: Any, inputs: Any, centre: bool) -> None:
+def _set_statistics(network: Any, inputs: Any, statistics: str) -> None:
     def measure(norm: Any, arguments: tuple[torch.Tensor]) -> None:
         values = arguments[0].transpose(0, 1).flatten(1)
-        if centre:
+        if statistics == "centred":
             norm.running_mean.copy_(values.mean(1))
         norm.running_var.copy_((values - norm.running_mean[:, None]).square().mean(1))
+        if statistics == "levelled":
+            norm.running_var.fill_(norm.running_var.mean())
         # A branch that starts switched off would export as zeros, and be skipped as pruned.
         if not norm.weight.any():
             norm.weight.fill_(0.25)
@@ -164,7 +166,8 @@ def export(
 
     `statistics` says what its batch norms hold:
     fresh: what the library starts them with. Activations may then fade until only biases are left.
-    scaled: each channel's mean square on random data, which keeps every layer alive.
+    levelled: each layer's mean square on random data, which keeps every layer alive.
+    scaled: each channel's own, which also lifts the quiet ones, and their noise with them.
     centred: its mean and variance. With random weights this magnifies any error, layer by layer.
     """
     variant = name + "_reduced" * reduced + "_dynamo" * dynamo
@@ -176,7 +179,7 @@ def export(
     network = NETWORKS[name].build(reduced).eval()
     if statistics != "fresh":
         data = samples(name, reduced, 16 if reduced else 1, seed=100)
-        _set_statistics(network, _arguments(data), centre=statistics == "centred")
+        _set_statistics(network, _arguments(data), statistics)
     inputs = samples(name, reduced, count=1)
     partial = path.with_suffix(".partial")
     torch.onnx.export(

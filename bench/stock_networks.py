@@ -105,7 +105,9 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--only", choices=["reduced", "native"])
     parser.add_argument("--boards", nargs="+", default=BOARDS, help="for the native size")
     parser.add_argument("--dynamo", action="store_true", help="use PyTorch's newer exporter")
-    parser.add_argument("--statistics", choices=["fresh", "scaled", "centred"], default="scaled")
+    parser.add_argument(
+        "--statistics", choices=["fresh", "levelled", "scaled", "centred"], default="scaled"
+    )
     parser.add_argument("--peer", action="store_true", help="try ONNX Runtime's quantiser too")
     parser.add_argument("--no-rtl", action="store_true")
     options = parser.parse_args(arguments)
