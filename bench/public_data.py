@@ -1,4 +1,4 @@
-"""Scans and photographs from Debian packages, which are downloaded and unpacked but not installed."""
+"""Scans and photographs from Debian packages, which are unpacked but not installed."""
 
 import subprocess
 from pathlib import Path
