@@ -151,12 +151,12 @@ Evaluation evaluate(const Samples& samples, const Signature& model, const Predic
     }
     return result;
   }
-  std::vector<std::vector<float>> scores(samples.size());
+  result.scores.resize(samples.size());
   result.predicted.resize(samples.size());
   result.labels.resize(samples.labelled() ? samples.size() : 0);
   predict_all(samples, model, predict, preprocessing.overlap, options,
               [&](int64_t index, const Sample& sample, const std::vector<FloatMap>& outputs) {
-                scores[index] = outputs[0].values;
+                result.scores[index] = outputs[0].values;
                 result.predicted[index] = predicted_classes(outputs[0], model.threshold)[0];
                 if (samples.labelled()) {
                   result.labels[index] = sample.labels.at(0);
@@ -165,7 +165,7 @@ Evaluation evaluate(const Samples& samples, const Signature& model, const Predic
   if (samples.labelled()) {
     result.accuracy = agreement(result.predicted, result.labels);
     result.balanced_accuracy = balanced_accuracy(result.predicted, result.labels);
-    result.area_under_curve = area_under_curve(scores, result.labels);
+    result.area_under_curve = area_under_curve(result.scores, result.labels);
   }
   return result;
 }

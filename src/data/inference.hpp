@@ -39,6 +39,7 @@ struct Evaluation {
   std::optional<double> balanced_accuracy;
   std::optional<double> area_under_curve;
   std::optional<DiceSummary> dice;
+  std::vector<std::vector<float>> scores;  ///< A classifier's first output, for each sample.
 };
 
 Evaluation evaluate(const Samples& samples, const Signature& model, const Predictor& predict,

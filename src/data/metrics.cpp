@@ -1,6 +1,7 @@
 #include "data/metrics.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -38,25 +39,57 @@ double rank_key(const std::vector<float>& row, int32_t label, bool probabilities
   return row.at(label) - largest - std::log(sum);
 }
 
-/// The chance that a positive outranks a negative, a tie counting half.
-double rank_statistic(std::vector<std::pair<double, bool>> keys) {
-  std::ranges::sort(keys);
-  double wins = 0;
-  double negatives = 0;
-  double positives = 0;
-  for (size_t first = 0; first < keys.size();) {
-    std::array<double, 2> tied{};
-    size_t end = first;
-    do {
-      ++tied[keys[end].second ? 1 : 0];
-      ++end;
-    } while (end < keys.size() && keys[end].first == keys[first].first);
-    wins += tied[1] * (negatives + tied[0] / 2);
-    negatives += tied[0];
-    positives += tied[1];
-    first = end;
+/// How one class is ranked against the rest.
+struct Ranking {
+  /// For each sample, the share of the other side that it is in the right order with. A tie counts
+  /// half.
+  std::vector<double> placements;
+  int64_t positives = 0;
+  double area = 0;  ///< The mean placement, on either side.
+};
+
+Ranking rank_class(const std::vector<std::vector<float>>& scores, std::span<const int32_t> labels,
+                   int32_t label, bool probabilities) {
+  using Key = std::pair<double, size_t>;
+  std::vector<Key> keys;
+  for (size_t index = 0; index < labels.size(); ++index) {
+    const double key = rank_key(scores[index], label, probabilities);
+    keys.emplace_back(std::isnan(key) ? -HUGE_VAL : key, index);
   }
-  return wins / (positives * negatives);
+  std::ranges::sort(keys);
+  Ranking ranking{std::vector<double>(labels.size()), std::ranges::count(labels, label)};
+  const auto positives = static_cast<double>(ranking.positives);
+  const double negatives = std::ssize(labels) - positives;
+  double positives_below = 0;
+  double negatives_below = 0;
+  double wins = 0;
+  for (auto first = keys.begin(); first != keys.end();) {
+    const auto tied = std::ranges::equal_range(first, keys.end(), first->first, {}, &Key::first);
+    const double tied_positives =
+        std::ranges::count_if(tied, [&](const Key& key) { return labels[key.second] == label; });
+    const double tied_negatives = std::ssize(tied) - tied_positives;
+    const double beaten = negatives_below + tied_negatives / 2;
+    for (const auto& [key, index] : tied) {
+      ranking.placements[index] = labels[index] == label
+                                      ? beaten / negatives
+                                      : 1 - (positives_below + tied_positives / 2) / positives;
+    }
+    wins += tied_positives * beaten;
+    positives_below += tied_positives;
+    negatives_below += tied_negatives;
+    first = tied.end();
+  }
+  ranking.area = wins / (positives * negatives);
+  return ranking;
+}
+
+/// Student's t at 95%, since a test set may hold only a handful of scans.
+double t_quantile(int64_t degrees_of_freedom) {
+  constexpr std::array kFirst{12.706, 4.303, 3.182, 2.776, 2.571,
+                              2.447,  2.365, 2.306, 2.262, 2.228};
+  // Beyond the table, this is within 0.5%.
+  return degrees_of_freedom <= std::ssize(kFirst) ? kFirst[degrees_of_freedom - 1]
+                                                  : 1.96 + 2.7 / degrees_of_freedom;
 }
 
 std::optional<double> mean_of_present(std::span<const std::optional<double>> values) {
@@ -132,12 +165,7 @@ std::optional<double> area_under_curve(const std::vector<std::vector<float>>& sc
   const bool probabilities = std::ranges::all_of(scores, is_distribution);
   double sum = 0;
   for (const int32_t label : classes) {
-    std::vector<std::pair<double, bool>> keys;
-    for (size_t index = 0; index < labels.size(); ++index) {
-      const double key = rank_key(scores[index], label, probabilities);
-      keys.emplace_back(std::isnan(key) ? -HUGE_VAL : key, labels[index] == label);
-    }
-    sum += rank_statistic(std::move(keys));
+    sum += rank_class(scores, labels, label, probabilities).area;
   }
   return sum / static_cast<double>(classes.size());
 }
@@ -156,6 +184,38 @@ PairedInterval paired_interval(std::span<const int32_t> first, std::span<const i
   const double mean = (gained - lost) / count;
   const double variance = (gained + lost) / count - mean * mean;
   return {100 * mean, 100 * kNormalQuantile * std::sqrt(variance / count)};
+}
+
+std::optional<PairedInterval> auc_interval(const std::vector<std::vector<float>>& first,
+                                           const std::vector<std::vector<float>>& second,
+                                           std::span<const int32_t> labels) {
+  ensure(first.size() == labels.size() && second.size() == labels.size(), "scores come in pairs");
+  const std::set<int32_t> classes(labels.begin(), labels.end());
+  const auto is_lone = [&](int32_t label) { return std::ranges::count(labels, label) < 2; };
+  if (classes.size() < 2 || std::ranges::any_of(classes, is_lone)) {
+    return std::nullopt;
+  }
+  const bool first_probabilities = std::ranges::all_of(first, is_distribution);
+  const bool second_probabilities = std::ranges::all_of(second, is_distribution);
+  double difference = 0;
+  // What each sample adds to the difference's error. Samples are independent; classes are not.
+  std::vector<double> influences(labels.size());
+  for (const int32_t label : classes) {
+    const Ranking before = rank_class(first, labels, label, first_probabilities);
+    const Ranking after = rank_class(second, labels, label, second_probabilities);
+    const double change = after.area - before.area;
+    difference += change;
+    for (size_t index = 0; index < labels.size(); ++index) {
+      const double side =
+          labels[index] == label ? before.positives : std::ssize(labels) - before.positives;
+      influences[index] += (after.placements[index] - before.placements[index] - change) /
+                           std::sqrt(side * (side - 1));
+    }
+  }
+  const double variance =
+      std::inner_product(influences.begin(), influences.end(), influences.begin(), 0.0);
+  return PairedInterval{difference / std::ssize(classes),
+                        kNormalQuantile * std::sqrt(variance) / std::ssize(classes)};
 }
 
 CaseDice case_dice(std::span<const int32_t> predicted, std::span<const int32_t> labels,
@@ -192,6 +252,24 @@ DiceSummary summarize_dice(const std::vector<CaseDice>& cases) {
   summary.worst = foreground_mean(*worst);
   summary.worst_case = worst - cases.begin();
   return summary;
+}
+
+std::optional<PairedInterval> dice_interval(const std::vector<CaseDice>& first,
+                                            const std::vector<CaseDice>& second) {
+  ensure(first.size() == second.size(), "cases come in pairs");
+  const int64_t count = std::ssize(first);
+  if (count < 2) {
+    return std::nullopt;
+  }
+  double sum = 0;
+  double squares = 0;
+  for (int64_t index = 0; index < count; ++index) {
+    const double change = foreground_mean(second[index]) - foreground_mean(first[index]);
+    sum += change;
+    squares += change * change;
+  }
+  const double variance = std::max(squares - sum * sum / count, 0.0) / (count - 1);
+  return PairedInterval{sum / count, t_quantile(count - 1) * std::sqrt(variance / count)};
 }
 
 }  // namespace voxsmith

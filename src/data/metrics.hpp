@@ -24,13 +24,21 @@ double balanced_accuracy(std::span<const int32_t> predicted, std::span<const int
 std::optional<double> area_under_curve(const std::vector<std::vector<float>>& scores,
                                        std::span<const int32_t> labels);
 
-/// The accuracy of `second` less that of `first` is `difference` +- `half_width`, at 95%.
+/// The figure of a second model less that of a first is `difference` +- `half_width`, at 95%.
 struct PairedInterval {
   double difference = 0;
   double half_width = 0;
 };
+
+/// For accuracy.
 PairedInterval paired_interval(std::span<const int32_t> first, std::span<const int32_t> second,
                                std::span<const int32_t> labels);
+
+/// For area_under_curve(), after DeLong et al. (1988). It takes two classes, and two samples of
+/// each.
+std::optional<PairedInterval> auc_interval(const std::vector<std::vector<float>>& first,
+                                           const std::vector<std::vector<float>>& second,
+                                           std::span<const int32_t> labels);
 
 /// One case's Dice for each class; empty for a class that is in neither map.
 using CaseDice = std::vector<std::optional<double>>;
@@ -45,5 +53,9 @@ struct DiceSummary {
   int64_t worst_case = 0;
 };
 DiceSummary summarize_dice(const std::vector<CaseDice>& cases);
+
+/// For each case's mean Dice. It takes two cases.
+std::optional<PairedInterval> dice_interval(const std::vector<CaseDice>& first,
+                                            const std::vector<CaseDice>& second);
 
 }  // namespace voxsmith

@@ -1,8 +1,6 @@
 #include "flow/accuracy.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 
 #include "cpu/float_executor.hpp"
 #include "flow/executor.hpp"
@@ -42,6 +40,7 @@ std::vector<report::Stage> classify(const Samples& samples, const Signature& mod
     stage.agreement = agreement(first.predicted, evaluation.predicted);
     if (!first.labels.empty()) {
       stage.change = paired_interval(first.predicted, evaluation.predicted, first.labels);
+      stage.auc_change = auc_interval(first.scores, evaluation.scores, first.labels);
     }
   }
   return stages;
@@ -59,33 +58,6 @@ struct Overlap {
   }
   double mean_agreement() const { return summed_agreement / std::ssize(cases); }
 };
-
-/// Student's t at 95%, since a test set may hold only a handful of scans.
-double t_quantile(int64_t degrees_of_freedom) {
-  constexpr std::array kFirst{12.706, 4.303, 3.182, 2.776, 2.571,
-                              2.447,  2.365, 2.306, 2.262, 2.228};
-  // Beyond the table, this is within 0.5%.
-  return degrees_of_freedom <= std::ssize(kFirst) ? kFirst[degrees_of_freedom - 1]
-                                                  : 1.96 + 2.7 / degrees_of_freedom;
-}
-
-std::optional<PairedInterval> dice_change(const std::vector<CaseDice>& first,
-                                          const std::vector<CaseDice>& second) {
-  const int64_t count = std::ssize(first);
-  if (count < 2) {
-    return std::nullopt;
-  }
-  double sum = 0;
-  double squares = 0;
-  for (int64_t index = 0; index < count; ++index) {
-    const double change =
-        summarize_dice({second[index]}).mean - summarize_dice({first[index]}).mean;
-    sum += change;
-    squares += change * change;
-  }
-  const double variance = std::max(squares - sum * sum / count, 0.0) / (count - 1);
-  return PairedInterval{sum / count, t_quantile(count - 1) * std::sqrt(variance / count)};
-}
 
 /// All models take each case in turn, so that no case's maps need be kept.
 std::vector<report::Stage> segment(const Samples& samples, const Signature& model,
@@ -125,7 +97,7 @@ std::vector<report::Stage> segment(const Samples& samples, const Signature& mode
     if (const Overlap& overlap = with_first[index]; !overlap.cases.empty()) {
       stage.agreement = overlap.mean_agreement();
       stage.dice_agreement = summarize_dice(overlap.cases).mean;
-      stage.dice_change = dice_change(with_labels[0].cases, with_labels[index].cases);
+      stage.dice_change = dice_interval(with_labels[0].cases, with_labels[index].cases);
     }
   }
   return stages;

@@ -124,20 +124,23 @@ Json scores_json(const Scores& scores) {
   return object;
 }
 
+void add_interval(Json& object, const std::string& key,
+                  const std::optional<PairedInterval>& interval) {
+  if (interval) {
+    object[key] = interval->difference;
+    object[key + "_half_width"] = interval->half_width;
+  }
+}
+
 Json accuracy_json(const Accuracy& accuracy) {
   Json object = {{"split", accuracy.split}, {"samples", accuracy.samples}};
   for (const Stage& stage : accuracy.stages) {
     Json figures = scores_json(stage.scores);
     add_if_present(figures, "agreement", stage.agreement);
     add_if_present(figures, "dice_agreement", stage.dice_agreement);
-    if (stage.change) {
-      figures["change"] = stage.change->difference;
-      figures["change_half_width"] = stage.change->half_width;
-    }
-    if (stage.dice_change) {
-      figures["dice_change"] = stage.dice_change->difference;
-      figures["dice_change_half_width"] = stage.dice_change->half_width;
-    }
+    add_interval(figures, "change", stage.change);
+    add_interval(figures, "dice_change", stage.dice_change);
+    add_interval(figures, "auc_change", stage.auc_change);
     object[stage.name] = std::move(figures);
   }
   return object;

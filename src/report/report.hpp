@@ -83,12 +83,13 @@ struct Scores {
 struct Stage {
   std::string name;  ///< "dense_float" and "pruned_float", or "float"; then "int8".
   Scores scores;
-  /// These four set a later stage against the first.
+  /// The rest set a later stage against the first.
   std::optional<double> agreement;
   std::optional<double> dice_agreement;
   std::optional<PairedInterval> change;
   /// Of each case's mean Dice, which runs from 0 to 1. It takes two cases at least.
   std::optional<PairedInterval> dice_change;
+  std::optional<PairedInterval> auc_change;
 };
 
 /// All stages run on the same samples.

@@ -52,6 +52,7 @@ std::vector<Column> accuracy_columns() {
       {"Balanced",
        [](const Stage& stage) { return decimal(stage.scores.balanced_accuracy, 2, "%"); }},
       {"AUC", [](const Stage& stage) { return decimal(stage.scores.area_under_curve, 4); }},
+      {"AUC change", [](const Stage& stage) { return interval(stage.auc_change, 4); }},
       {"Mean Dice",
        [](const Stage& stage) {
          return stage.scores.dice ? decimal(stage.scores.dice->mean, 4) : "";

@@ -92,6 +92,15 @@ def test_a_segmentation_has_an_interval_on_its_dice(tmp_path):
     assert f"{change:+.4f} +/- {half_width:.4f}" in Page(tmp_path / "bundle").text
 
 
+def test_a_classifier_has_an_interval_on_its_auc(tmp_path, example):
+    options = ["--ratio", 3, "--epochs", 0, "--verify-samples", 0, "-o", tmp_path / "bundle"]
+    accuracy = voxsmith_json("build", *example.sources, *options)["accuracy"]
+
+    change, half_width = accuracy["int8"]["auc_change"], accuracy["int8"]["auc_change_half_width"]
+    assert change == pytest.approx(accuracy["int8"]["auc"] - accuracy["dense_float"]["auc"])
+    assert f"{change:+.4f} +/- {half_width:.4f}" in Page(tmp_path / "bundle").text
+
+
 def test_bad_device_file(tmp_path, example):
     (tmp_path / "slow.toml").write_text(DEVICE.replace("0.001", "0"))
     arguments = ["compile", *example.sources, "-o", tmp_path / "bundle", "--device"]

@@ -9,6 +9,7 @@
 #include "data/inference.hpp"
 #include "data/open.hpp"
 #include "data/splits.hpp"
+#include "support/float_graph_builder.hpp"
 
 namespace voxsmith {
 namespace {
@@ -83,6 +84,42 @@ TEST(Metrics, MatchFiguresWorkedByHand) {
   EXPECT_NEAR(interval.half_width, 196 * std::sqrt(11.0 / 16 / 4), 0.01);
 }
 
+TEST(Metrics, AucIntervalIsDeLongs) {
+  const Classes labels{1, 1, 1, 0, 0};
+  const std::vector<std::vector<float>> perfect{{5}, {4}, {3}, {2}, {1}};
+  // The positives' placements fall by 0, 1/4 and 1, with a variance of 13/48, and the negatives' by
+  // 1/2 and 1/3, with a variance of 1/72.
+  const auto interval = auc_interval(perfect, {{5}, {2}, {0}, {2}, {1}}, labels);
+  EXPECT_NEAR(interval.value_or(PairedInterval{}).difference, -5.0 / 12, 1e-12);
+  EXPECT_NEAR(interval.value_or(PairedInterval{}).half_width,
+              1.96 * std::sqrt(13.0 / 48 / 3 + 1.0 / 72 / 2), 1e-4);
+  EXPECT_FALSE(auc_interval(perfect, perfect, Classes{1, 1, 1, 1, 0}));
+}
+
+TEST(Metrics, AucIntervalHoldsNoChangeNineteenTimesInTwenty) {
+  constexpr int kTrials = 1000;
+  testing::Dice dice(0);
+  Classes labels(90);
+  const auto equally_good_model = [&] {
+    std::vector<std::vector<float>> scores;
+    for (const int32_t label : labels) {
+      std::vector<float>& row = scores.emplace_back(3);
+      std::ranges::generate(row, [&] { return dice.real(-2, 2); });
+      row[label] += 1;
+    }
+    return scores;
+  };
+  std::ranges::fill(std::span(labels).first(45), 1);
+  std::ranges::fill(std::span(labels).first(15), 2);
+  int held = 0;
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const auto first = equally_good_model();
+    const auto interval = auc_interval(first, equally_good_model(), labels);
+    held += interval && std::abs(interval->difference) < interval->half_width ? 1 : 0;
+  }
+  EXPECT_NEAR(held, 0.95 * kTrials, 0.02 * kTrials);
+}
+
 TEST(Metrics, DiceSkipsAbsentClassesAndFindsTheWorstCase) {
   const DiceSummary dice = summarize_dice({case_dice(Classes{0, 1, 1, 2}, Classes{0, 1, 1, 2}, 4),
                                            case_dice(Classes{0, 1, 0, 0}, Classes{0, 1, 1, 1}, 4)});
@@ -135,7 +172,7 @@ TEST(Preprocessing, SurvivesItsTextAndRefusesBadValues) {
 }
 
 TEST(SampleDims, ComeFromTheFirstVideoThatIsNotCorrupt) {
-  const Path folder = Path(testing::TempDir()) / ("clips-" + std::to_string(getpid()));
+  const Path folder = Path(::testing::TempDir()) / ("clips-" + std::to_string(getpid()));
   write_file(folder / "a.mp4", "not a video");
   EXPECT_THROW(sample_dims(folder), InputError);
 
