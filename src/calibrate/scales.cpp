@@ -20,7 +20,6 @@ constexpr double kLeastScale = 1e-35;
 /// Sharing a scale may widen a tensor's step this many times before a rescale is worth its cycles.
 constexpr double kMostWidening = 4;
 constexpr int kMostCoarseningPasses = 16;
-constexpr double kEnoughSamples = 256;
 
 /// The deviation of the samples' peaks, over their mean.
 double peak_variation(const TensorStatistics& seen) {

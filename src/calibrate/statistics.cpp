@@ -13,7 +13,6 @@
 namespace voxsmith::calibrate {
 namespace {
 
-constexpr int64_t kMostSamples = 256;
 /// Calibration stops near this many multiplies, which take some seconds.
 constexpr double kWorkBudget = 160e9;
 /// What making and observing one activation costs, in multiplies.
@@ -26,7 +25,7 @@ int64_t affordable_samples(const Graph& graph) {
   for (const Shape& shape : graph.tensors) {
     cost += kElementCost * static_cast<double>(shape.elements());
   }
-  return static_cast<int64_t>(std::clamp<double>(kWorkBudget / cost, 1, kMostSamples));
+  return static_cast<int64_t>(std::clamp<double>(kWorkBudget / cost, 1, kEnoughSamples));
 }
 
 /// One sample from each of `count` equal stretches, since data may be sorted by class. Its place

@@ -14,6 +14,9 @@
 
 namespace voxsmith::calibrate {
 
+/// Calibration takes no more, and widens its ranges when it has fewer.
+constexpr int64_t kEnoughSamples = 256;
+
 /// It always holds zero, which must be exact for the sake of padding.
 struct Interval {
   double low = 0;
