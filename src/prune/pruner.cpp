@@ -10,6 +10,7 @@
 #include "data/splits.hpp"
 #include "prune/planner.hpp"
 #include "prune/quality.hpp"
+#include "prune/training_length.hpp"
 
 namespace voxsmith {
 namespace {
@@ -67,35 +68,6 @@ PruneData data_for(const PruneRequest& request, const PruneData& data) {
                                                             : data;
 }
 
-/// How many samples fine-tuning sees by default. It depends on sizes alone, never on the clock.
-int64_t default_samples(const Graph& dense, int64_t data_size) {
-  // About ten minutes of one core with AVX2.
-  constexpr double kOperationBudget = 4e13;
-  // Forward through both models and backward through one, with each element's and weight's upkeep.
-  constexpr double kOperationsPerMac = 8;
-  constexpr double kOperationsPerElement = 200;
-  constexpr double kOperationsPerWeight = 60;
-  constexpr int64_t kEnoughSamples = 24'000;
-  constexpr int64_t kFewestEpochs = 2;
-  constexpr int64_t kMostDefaultEpochs = 200;
-  const WeightCounts counts = count_weights(dense);
-  double operations = kOperationsPerMac * counts.macs + kOperationsPerWeight * counts.weights;
-  for (const Shape& shape : dense.tensors) {
-    operations += kOperationsPerElement * shape.elements();
-  }
-  const int64_t wanted = std::clamp(round_up(kEnoughSamples, data_size), kFewestEpochs * data_size,
-                                    kMostDefaultEpochs * data_size);
-  return std::clamp<int64_t>(kOperationBudget / operations, 1, wanted);
-}
-
-int64_t training_samples(const Graph& dense, const PruneData& data, const PruneRequest& request) {
-  if (data.train == nullptr) {
-    return 0;
-  }
-  return request.epochs ? *request.epochs * data.train->size()
-                        : default_samples(dense, data.train->size());
-}
-
 std::shared_ptr<Planner> make_planner(const Graph& dense, const Board& board, const PruneData& data,
                                       PruneRequest request) {
   if (conv_nodes(dense).empty()) {
@@ -125,7 +97,7 @@ struct Job {
   PruneData data;
   const PruneRequest& request;
   std::shared_ptr<Planner> planner;
-  int64_t samples = 0;
+  pruning::TrainingLength length;
   /// One for each run. They stay until the job is done, so that a search resumes where it was.
   std::vector<Path> checkpoints;
 
@@ -142,18 +114,20 @@ struct Job {
     }
   }
 
+  void set_length(Plan& plan, int64_t samples) const {
+    plan.training_samples = samples;
+    plan.epochs = samples > 0 ? ceil_div(samples, data.train->size()) : 0;
+  }
+
   Plan plan(const ModelLengths& lengths) const {
     Plan plan = planner->describe(lengths);
     plan.planner = planner;
-    plan.training_samples = cuts_nothing(plan) ? 0 : samples;
-    if (plan.training_samples > 0) {
-      plan.epochs = ceil_div(samples, data.train->size());
-      if (samples < data.train->size()) {
-        plan.notes.push_back(fmt::format(
-            "The model is costly, so fine-tuning stops after {} samples, part of one epoch. "
-            "--epochs asks for more.",
-            samples));
-      }
+    set_length(plan, cuts_nothing(plan) ? 0 : length.samples);
+    if (plan.training_samples > 0 && plan.training_samples < data.train->size()) {
+      plan.notes.push_back(fmt::format(
+          "The model is costly, so fine-tuning stops after {} samples, part of one epoch. "
+          "--epochs asks for more.",
+          plan.training_samples));
     }
     return plan;
   }
@@ -169,7 +143,8 @@ struct Job {
                                !std::holds_alternative<TargetLatency>(request.target);
     pruning::Trained trained =
         planner->trainer()->train({planner->targets(plan), request.method, choose_blocks,
-                                   plan.training_samples, next_checkpoint()});
+                                   plan.training_samples, next_checkpoint(), length.shorter_run});
+    set_length(plan, trained.samples);
     return {std::move(trained.graph), std::move(plan), std::nullopt, trained.resumed_steps};
   }
 
@@ -184,7 +159,7 @@ struct Job {
 /// Bisects the time that is kept. Every candidate is trained and validated, so the result is one
 /// that was seen to meet the target, or else the dense model.
 PruneResult search_within_drop(Job& job, double points) {
-  const int trials = job.samples > 0 ? 4 : 8;
+  const int trials = job.length.samples > 0 ? 4 : 8;
   std::optional<PruneResult> best;
   double passed = 1;
   std::optional<double> failed;
@@ -215,7 +190,7 @@ Plan plan_pruning(const Graph& dense, const Board& board, const PruneData& data,
   validate(request, data);
   const PruneData used = data_for(request, data);
   const Job job{dense, used, request, make_planner(dense, board, used, request),
-                training_samples(dense, used, request)};
+                pruning::training_length(dense, used, request)};
   return std::visit(
       Overloaded{[&](TargetRatio target) { return job.plan(job.planner->for_ratio(target.ratio)); },
                  [&](TargetLatency target) {
@@ -239,7 +214,7 @@ PruneResult prune(const Graph& dense, const Board& /*board*/, const PruneData& d
                   const PruneRequest& request, const Plan& plan) {
   ensure(plan.planner != nullptr, "the plan comes from plan_pruning");
   const PruneData used = data_for(request, data);
-  Job job{dense, used, request, plan.planner, training_samples(dense, used, request)};
+  Job job{dense, used, request, plan.planner, pruning::training_length(dense, used, request)};
   PruneResult result;
   if (const auto* drop = std::get_if<TargetDrop>(&request.target)) {
     result = search_within_drop(job, drop->points);
@@ -260,7 +235,7 @@ std::vector<SweepPoint> sweep_pruning(const Graph& dense, const Board& board, co
   validate(by_ratio, data);
   const PruneData used = with_held_out(data, request.seed);
   Job job{dense, used, by_ratio, make_planner(dense, board, used, by_ratio),
-          training_samples(dense, used, request)};
+          pruning::training_length(dense, used, request)};
   std::vector<SweepPoint> points;
   const auto add_point = [&](double ratio) {
     const PruneResult result = job.run_and_validate(job.plan(job.planner->for_ratio(ratio)));

@@ -3,8 +3,9 @@
 #include <ATen/ops/stack.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
+
+#include "train/warp.hpp"
 
 namespace voxsmith::train {
 namespace {
@@ -12,36 +13,9 @@ namespace {
 constexpr int64_t kLargestBatch = 16;
 /// Of one model's activations for one batch. Training holds about four times as much.
 constexpr int64_t kMostBatchElements = int64_t{1} << 24;
-constexpr double kShiftedShare = 0.75;
-constexpr double kLargestShift = 1.0 / 12;  ///< Of each axis.
+constexpr double kMovedShare = 0.75;
+constexpr double kElasticShare = 0.8;  ///< Of the samples that training moves.
 constexpr double kBlendedShare = 0.25;
-
-/// Moves the content by a share of each axis, repeating the edges.
-template <class Element>
-std::vector<Element> shift(const std::vector<Element>& values, const Dims& extent,
-                           const std::array<double, 3>& shares) {
-  std::array<std::vector<int64_t>, 3> sources;
-  for (int axis = 0; axis < 3; ++axis) {
-    const int64_t offset = std::lround(shares[axis] * extent[axis]);
-    for (int64_t index = 0; index < extent[axis]; ++index) {
-      sources[axis].push_back(std::clamp<int64_t>(index + offset, 0, extent[axis] - 1));
-    }
-  }
-  std::vector<Element> result(values.size());
-  Element* next = result.data();
-  for (int64_t channel = 0; channel < std::ssize(values) / volume(extent); ++channel) {
-    for (const int64_t depth : sources[0]) {
-      for (const int64_t row : sources[1]) {
-        const Element* line =
-            &values[((channel * extent[0] + depth) * extent[1] + row) * extent[2]];
-        for (const int64_t column : sources[2]) {
-          *next++ = line[column];
-        }
-      }
-    }
-  }
-  return result;
-}
 
 }  // namespace
 
@@ -79,32 +53,34 @@ int64_t Batches::sample_index(int64_t position) {
   return order_[position % data_size()];
 }
 
-Sample Batches::shifted(Sample sample, std::mt19937_64& generator) const {
+Sample Batches::varied(Sample sample, Variation variation, std::mt19937_64& generator) const {
   if (sample.labels.size() != volume(label_extent_)) {
     sample.labels.assign(volume(label_extent_), -1);
   }
-  if (uniform(generator) >= kShiftedShare) {
+  if (variation == Variation::kNone || uniform(generator) >= kMovedShare) {
     return sample;
   }
-  std::array<double, 3> shares{};
-  for (double& share : shares) {
-    share = (2 * uniform(generator) - 1) * kLargestShift;
-  }
+  const bool elastic = variation != Variation::kMild && uniform(generator) < kElasticShare;
+  const Warp warp = elastic ? Warp::random_elastic(generator) : Warp::random_shift(generator);
   for (FloatMap& input : sample.inputs) {
-    input.values = shift(input.values, input.shape.extent, shares);
+    input.values = warp.apply(input.values, input.shape.extent);
   }
-  sample.labels = shift(sample.labels, label_extent_, shares);
+  if (variation == Variation::kUnlabelledWarps) {
+    std::ranges::fill(sample.labels, -1);
+  } else {
+    sample.labels = warp.apply(sample.labels, label_extent_);
+  }
   return sample;
 }
 
-Batch Batches::at(int64_t number) {
+Batch Batches::at(int64_t number, Variation variation) {
   std::mt19937_64 generator = random(Purpose::kAugmentation, number);
   std::vector<std::vector<at::Tensor>> inputs;
   std::vector<int64_t> labels;
   std::vector<float> blends;
   for (int64_t row = 0; row < batch_size_; ++row) {
     const Sample sample =
-        shifted(samples_->at(sample_index(number * batch_size_ + row)), generator);
+        varied(samples_->at(sample_index(number * batch_size_ + row)), variation, generator);
     inputs.resize(sample.inputs.size());
     for (size_t index = 0; index < inputs.size(); ++index) {
       const auto& [shape, values] = sample.inputs[index];
@@ -113,7 +89,8 @@ Batch Batches::at(int64_t number) {
               .view({shape.channels, shape.extent[0], shape.extent[1], shape.extent[2]}));
     }
     // Only the dense model can label a blend of two samples.
-    const bool blended = batch_size_ > 1 && uniform(generator) < kBlendedShare;
+    const bool blended =
+        variation == Variation::kMild && batch_size_ > 1 && uniform(generator) < kBlendedShare;
     blends.push_back(blended ? uniform(generator) / 2 : 0);
     for (const int32_t label : sample.labels) {
       labels.push_back(blended ? -1 : label);
@@ -125,7 +102,7 @@ Batch Batches::at(int64_t number) {
     const at::Tensor stacked = at::stack(rows);
     batch.inputs.push_back(stacked.lerp(stacked.roll(1, 0), blend));
   }
-  if (samples_->labelled()) {
+  if (labelled()) {
     batch.labels = to_tensor(labels, at::kCPU)
                        .view({-1, label_extent_[0], label_extent_[1], label_extent_[2]});
   }

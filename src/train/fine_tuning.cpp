@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "prune/checkpoint.hpp"
+#include "train/labels.hpp"
 #include "train/loss.hpp"
 #include "train/optimizer.hpp"
 #include "train/surgery.hpp"
@@ -17,7 +18,7 @@ using pruning::LayerTarget;
 using pruning::ListLengths;
 using pruning::Recipe;
 
-constexpr double kRate = 0.003;
+constexpr double kRate = 0.002;
 constexpr double kWarmUpSteps = 10;
 /// The share of the steps over which the rate falls to zero.
 constexpr double kDecayShare = 0.7;
@@ -121,10 +122,11 @@ std::map<int, BlockMask> masks_at(const Graph& graph, const Recipe& recipe, doub
 
 class FineTuning {
  public:
-  FineTuning(Teacher& teacher, const Recipe& recipe)
+  FineTuning(Teacher& teacher, const Recipe& recipe, int64_t samples)
       : teacher_(teacher),
         recipe_(recipe),
-        steps_(ceil_div(recipe.samples, teacher.batches.batch_size())),
+        samples_(samples),
+        steps_(ceil_div(samples, teacher.batches.batch_size())),
         admm_(recipe.method == PruneMethod::kAdmm),
         stages_(std::clamp<int64_t>(steps_ * kGradualShare / kFewestStageSteps, 1, kMostStages)),
         parameters_(teacher.network.dense()),
@@ -141,27 +143,30 @@ class FineTuning {
       parameters_[target->node] = rows.detach().requires_grad_();
       nodes_.push_back(target->node);
     }
+    resumed_steps_ = resume();
   }
 
+  bool resumes() const { return resumed_steps_ > 0; }
+
   pruning::Trained run() {
-    const int64_t resumed = resume();
-    if (resumed == 0) {
+    if (!resumes()) {
       start();
     }
+    const LabelUse labels = judge_labels(teacher_);
     const int64_t save_every = std::clamp<int64_t>(steps_ / kCheckpoints, 1, kMostStepsUnsaved);
-    for (int64_t step = resumed; step < steps_; ++step) {
+    for (int64_t step = resumed_steps_; step < steps_; ++step) {
       if (admm_) {
         advance_admm(step);
       } else {
         advance_gradual(step);
       }
-      descend(step);
+      descend(step, labels);
       if ((step + 1) % save_every == 0 || step + 1 == steps_) {
         save(step + 1);
       }
       teacher_.progress("Fine-tuning", step + 1, steps_);
     }
-    return {teacher_.network.to_graph(parameters_), resumed};
+    return {teacher_.network.to_graph(parameters_), resumed_steps_, samples_};
   }
 
  private:
@@ -229,13 +234,15 @@ class FineTuning {
     }
   }
 
-  void descend(int64_t step) {
+  void descend(int64_t step, LabelUse labels) {
     const Network& network = teacher_.network;
-    const Batch batch = teacher_.batches.at(step);
+    const Batch batch = teacher_.batches.at(
+        step, labels == LabelUse::kAll ? Variation::kWarps : Variation::kUnlabelledWarps);
     const Activations expected = network.run(network.start(batch.inputs), network.dense());
     const Activations student =
         network.run(network.without_results_of(nodes_, expected), parameters_);
-    const at::Tensor loss = distillation_loss(teacher_, expected, student, batch.labels);
+    const at::Tensor loss = distillation_loss(
+        teacher_, expected, student, labels == LabelUse::kNone ? at::Tensor() : batch.labels);
     if (!std::isfinite(loss.item<double>())) {
       throw CheckFailure("fine-tuning diverged: try a milder target, or --epochs 0");
     }
@@ -317,11 +324,13 @@ class FineTuning {
 
   Teacher& teacher_;
   const Recipe& recipe_;
+  int64_t samples_;
   int64_t steps_;
   bool admm_;
   int64_t stages_;
   Parameters parameters_;
   uint64_t run_;
+  int64_t resumed_steps_ = 0;
   std::vector<Learner> learners_;
   std::vector<int> nodes_;
 };
@@ -332,7 +341,12 @@ pruning::Trained fine_tune(Teacher& teacher, const Recipe& recipe) {
   if (recipe.samples > 0) {
     // A caller in Python may have turned gradients off.
     const at::AutoGradMode gradients(true);
-    return FineTuning(teacher, recipe).run();
+    if (recipe.shorter_run > 0) {
+      if (FineTuning shorter(teacher, recipe, recipe.shorter_run); shorter.resumes()) {
+        return shorter.run();
+      }
+    }
+    return FineTuning(teacher, recipe, recipe.samples).run();
   }
   const Network& network = teacher.network;
   return {network.to_graph(refit_in_sequence(teacher, masks_at(network.graph(), recipe, 1)))};

@@ -8,8 +8,8 @@ namespace voxsmith::train {
 namespace {
 
 constexpr double kTemperature = 2;
-constexpr double kFeatureWeight = 15;
-constexpr double kLabelWeight = 0.25;
+constexpr double kFeatureWeight = 4;
+constexpr double kLabelWeight = 1;
 
 /// Kullback-Leibler, averaged over samples and positions.
 at::Tensor divergence(const at::Tensor& expected, const at::Tensor& actual) {
@@ -18,8 +18,19 @@ at::Tensor divergence(const at::Tensor& expected, const at::Tensor& actual) {
   return (target.exp() * (target - given)).sum(1).mean() * (kTemperature * kTemperature);
 }
 
+/// The same values, but their gradient cannot raise or lower a class across the whole batch.
+at::Tensor with_mean_held(const at::Tensor& logits) {
+  if (logits.numel() == logits.size(1)) {
+    return logits;
+  }
+  const at::Tensor mean = logits.mean({0, 2, 3, 4}, true);
+  return logits - (mean - mean.detach());
+}
+
+/// Labels teach which samples are which. How readily a class is given stays the dense model's
+/// choice, as it may have been trained to favour a rare one.
 at::Tensor cross_entropy(const at::Tensor& logits, const at::Tensor& labels) {
-  const at::Tensor given = class_logits(logits).log_softmax(1);
+  const at::Tensor given = class_logits(with_mean_held(logits)).log_softmax(1);
   const at::Tensor classes = labels.to(logits.device()).unsqueeze(1);
   const at::Tensor known = classes.ge(0).logical_and(classes.lt(given.size(1)));
   return -(given.gather(1, classes * known) * known).mean();
@@ -45,7 +56,7 @@ at::Tensor distillation_loss(const Teacher& teacher, const Activations& expected
   for (const TensorId logits : teacher.network.logits()) {
     loss = loss + divergence(expected[logits], student[logits]);
   }
-  if (labels.defined() && teacher.statistics.labels_fit) {
+  if (labels.defined()) {
     loss = loss + kLabelWeight * cross_entropy(student[teacher.network.logits()[0]], labels);
   }
   std::map<TensorId, at::Tensor> feature_powers;

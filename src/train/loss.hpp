@@ -9,7 +9,7 @@ at::Tensor logit_error(const Teacher& teacher, const Activations& expected,
                        const Activations& student);
 
 /// How far the student is from the dense model, in its outputs and at the input of each
-/// convolution, and from the labels, if they fit the model. It serves classes and segmentations
+/// convolution, and from the labels, if they are defined. It serves classes and segmentations
 /// alike.
 at::Tensor distillation_loss(const Teacher& teacher, const Activations& expected,
                              const Activations& student, const at::Tensor& labels);

@@ -113,8 +113,6 @@ Statistics gather_statistics(const Network& network, Batches& batches,
   std::vector<at::Tensor> output_means(graph.nodes.size());
   std::vector<std::vector<at::Tensor>> patches(graph.nodes.size());
   std::vector<at::Tensor> logit_moments(network.logits().size());
-  int64_t labelled = 0;
-  int64_t correct = 0;
   for (int64_t number = 0; number < count; ++number) {
     const Batch batch = batches.at(number);
     const Activations values = network.run(network.start(batch.inputs), network.dense());
@@ -142,10 +140,6 @@ Statistics gather_statistics(const Network& network, Batches& batches,
       const at::Tensor flat = values[network.logits()[output]].flatten().to(at::kDouble);
       accumulate(logit_moments[output], at::stack({flat.mean(), flat.square().mean()}), count);
     }
-    if (batch.labels.defined()) {
-      labelled += batch.labels.ge(0).sum().item<int64_t>();
-      correct += class_logits(logits).argmax(1).cpu().eq(batch.labels).sum().item<int64_t>();
-    }
     progress("Gathering statistics", number + 1, count);
   }
   for (const int index : conv_nodes(graph)) {
@@ -161,7 +155,6 @@ Statistics gather_statistics(const Network& network, Batches& batches,
     statistics.logit_variances.push_back(
         std::max({variance, 1e-4 * moments[1].item<double>(), 1e-20}));
   }
-  statistics.labels_fit = 2 * correct > labelled;
   return statistics;
 }
 

@@ -20,8 +20,6 @@ struct LayerStatistics {
 struct Statistics {
   std::vector<LayerStatistics> layers;  ///< By node index.
   std::vector<double> logit_variances;  ///< One for each output, and never zero.
-  /// Whether the dense model mostly gives the labels. If not, they number other classes.
-  bool labels_fit = false;
 };
 
 Statistics gather_statistics(const Network& network, Batches& batches,

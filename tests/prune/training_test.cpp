@@ -111,18 +111,19 @@ PruneData data_for(const Graph& graph) {
   return {std::make_shared<RandomSamples>(graph, RandomSamples::Options{.count = 256})};
 }
 
-PruneResult prune_with_data(const Graph& dense, const PruneRequest& request) {
+PruneResult prune_on(const PruneData& data, const Graph& dense, const PruneRequest& request) {
   const Board board = load_board("pynq-z2");
-  const PruneData data = data_for(dense);
   return prune(dense, board, data, request, plan_pruning(dense, board, data, request));
+}
+
+PruneResult prune_with_data(const Graph& dense, const PruneRequest& request) {
+  return prune_on(data_for(dense), dense, request);
 }
 
 TEST(Training, EachStepOfRecoveryLowersTheError) {
   for (const Graph& dense : {classifier(), segmenter()}) {
-    const Board board = load_board("pynq-z2");
     const PruneRequest request{TargetRatio{3}, 0};
-    const Graph masked =
-        prune(dense, board, {}, request, plan_pruning(dense, board, {}, request)).graph;
+    const Graph masked = prune_on({}, dense, request).graph;
     const double refitted = error_against(dense, prune_with_data(dense, request).graph);
     EXPECT_LT(refitted, 0.8 * error_against(dense, masked));
     for (const PruneMethod method : {PruneMethod::kGradual, PruneMethod::kAdmm}) {
@@ -147,18 +148,23 @@ Path checkpoint_path() {
   return Path(::testing::TempDir()) / ("voxsmith-checkpoint-" + std::to_string(getpid()));
 }
 
+struct Interrupt {};
+
+PruneRequest interrupted_at(int64_t last_step, PruneRequest request) {
+  request.progress = [=](std::string_view activity, int64_t step, int64_t) {
+    if (activity == "Fine-tuning" && step == last_step) {
+      throw Interrupt{};
+    }
+  };
+  return request;
+}
+
 TEST(Training, ResumesToTheSameModel) {
-  struct Interrupt {};
   const Graph dense = segmenter();
   for (const PruneMethod method : {PruneMethod::kGradual, PruneMethod::kAdmm}) {
     const PruneRequest request{
         .target = TargetRatio{3}, .epochs = 3, .method = method, .checkpoint = checkpoint_path()};
-    PruneRequest interrupted = request;
-    interrupted.progress = [](std::string_view activity, int64_t step, int64_t) {
-      if (activity == "Fine-tuning" && step == 11) {
-        throw Interrupt{};
-      }
-    };
+    PruneRequest interrupted = interrupted_at(11, request);
     const PruneResult whole = prune_with_data(dense, request);
     EXPECT_THROW(prune_with_data(dense, interrupted), Interrupt);
     const PruneResult resumed = prune_with_data(dense, request);
@@ -170,6 +176,24 @@ TEST(Training, ResumesToTheSameModel) {
     EXPECT_THROW(prune_with_data(dense, interrupted), Interrupt);
     EXPECT_EQ(prune_with_data(dense, request).resumed_steps, 0);
   }
+}
+
+TEST(Training, ALargeSetTrainsLongerButFinishesACheckpointOfTwoEpochs) {
+  FloatGraphBuilder builder;
+  const TensorId hidden = builder.conv(builder.input({32, {1, 1, 1}}), 32, {});
+  builder.output(builder.conv(builder.add(Clip{}, {hidden}), 8, {}));
+  const Graph& dense = builder.graph;
+  const PruneData data{
+      std::make_shared<RandomSamples>(dense, RandomSamples::Options{.count = 24'000})};
+  const PruneRequest usual{.target = TargetRatio{2}, .checkpoint = checkpoint_path()};
+  EXPECT_EQ(plan_pruning(dense, load_board("pynq-z2"), data, usual).epochs, 3);
+
+  PruneRequest two_epochs = usual;
+  two_epochs.epochs = 2;
+  EXPECT_THROW(prune_on(data, dense, interrupted_at(160, two_epochs)), Interrupt);
+  const PruneResult resumed = prune_on(data, dense, usual);
+  EXPECT_EQ(resumed.resumed_steps, 150);
+  EXPECT_EQ(resumed.plan.epochs, 2);
 }
 
 TEST(Checkpoint, OpensVersionOne) {
