@@ -1,10 +1,13 @@
 """Accuracy and RTL speed after pruning with default settings, beside three simpler ways.
 
 Arguments name the rows to run; with none, all run. Each run's result is kept in
-build/bench/accuracy and is not repeated, and an interrupted run resumes from its checkpoint.
+build/bench/accuracy until the program changes, and an interrupted run resumes from its checkpoint.
 """
 
+import functools
+import hashlib
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -13,6 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from bench import rival_networks, small_networks
 from bench.harness import SHARED, Targets, scratch, timed_voxsmith
 from bench.public_data import write_brain_slabs
 
@@ -34,13 +40,12 @@ def images() -> Files:
     return SHARED / "models/cifar10_vgg.onnx", data
 
 
-def trained(name: str, data: Path) -> Files:
-    """A model that bench.small_networks makes, once."""
-    model = scratch("accuracy") / f"{name}.onnx"
+def trained(train: Callable[[Path, Path], None], data: Path) -> Files:
+    """A model that is trained here, once."""
+    model = scratch("accuracy") / f"{train.__name__}.onnx"
     if not model.exists():
-        from bench import small_networks
-
-        getattr(small_networks, name)(data, model)
+        torch.manual_seed(0)
+        train(data, model)
     return model, data
 
 
@@ -56,14 +61,18 @@ class Row:
 
 
 def vessels() -> Files:
-    return trained("vessel_network", SHARED / "data/vesselmnist3d.npz")
+    return trained(small_networks.vessel_network, SHARED / "data/vesselmnist3d.npz")
 
 
 def brains() -> Files:
     data = scratch("accuracy") / "brain_slabs"
     if not data.exists():
         write_brain_slabs(data)
-    return trained("brain_unet", data)
+    return trained(small_networks.brain_unet, data)
+
+
+def rival(train: Callable[[Path, Path], None], reference: Callable[[], Files]) -> Row:
+    return Row(lambda: trained(train, reference()[1]), options="")
 
 
 ROWS = {
@@ -76,13 +85,26 @@ ROWS = {
     "voxel-untrained": Row(voxels, "--ratio 4.5 --epochs 0"),
     "voxel-uniform": Row(voxels, "--ratio 4.5 --allocation uniform"),
     "voxel-uniform-untrained": Row(voxels, "--ratio 4.5 --allocation uniform --epochs 0"),
-    "voxel-unstructured": Row(lambda: trained("unstructured_voxel_network", voxels()[1]), ""),
-    "voxel-narrow": Row(lambda: trained("narrow_voxel_network", voxels()[1]), ""),
+    "voxel-unstructured": rival(rival_networks.unstructured_voxel_network, voxels),
+    "voxel-narrow": rival(rival_networks.narrow_voxel_network, voxels),
+    "video-untrained": Row(videos, "--ratio 4.5 --epochs 0"),
+    "video-uniform": Row(videos, "--ratio 4.5 --allocation uniform"),
+    "video-unstructured": rival(rival_networks.unstructured_video_network, videos),
+    "video-narrow": rival(rival_networks.narrow_video_network, videos),
 }
 
 
+@functools.cache
+def results_folder() -> Path:
+    """One for each build of the program, so that no result outlives the code that gave it."""
+    program = Path(shutil.which("voxsmith") or "voxsmith")
+    trainer = program.parent.parent / "lib/libvoxsmith_train.so"
+    digest = hashlib.sha256(program.read_bytes() + trainer.read_bytes()).hexdigest()
+    return scratch(f"accuracy/{digest[:12]}")
+
+
 def build(name: str, row: Row, seed: int) -> Any:
-    saved = scratch("accuracy") / f"{name}-{seed}.json"
+    saved = results_folder() / f"{name}-{seed}.json"
     if not saved.exists():
         model, data = row.files()
         options = [*row.options.split(), "--seed", seed] if row.options else []

@@ -5,37 +5,24 @@ from typing import Any
 
 import nibabel
 import numpy as np
-import onnx
 import torch
-from onnx import numpy_helper
 from torch import nn
-from torch.nn.utils import prune
 
-from bench.harness import SHARED
 from bench.models import monai
+
+Dims = tuple[int, int, int]
+
+
+def convolution(
+    inputs: int, outputs: int, kernel: Dims, stride: Dims, norm: bool
+) -> list[nn.Module]:
+    padding = (kernel[0] // 2, kernel[1] // 2, kernel[2] // 2)
+    layer = nn.Conv3d(inputs, outputs, kernel, stride, padding, bias=not norm)
+    return [layer, nn.BatchNorm3d(outputs)] if norm else [layer]
 
 
 def stage(inputs: int, outputs: int, stride: int = 1, norm: bool = True) -> list[nn.Module]:
-    convolution = nn.Conv3d(inputs, outputs, 3, stride, 1, bias=not norm)
-    return [convolution, *([nn.BatchNorm3d(outputs)] if norm else []), nn.ReLU()]
-
-
-def voxel_network(widths: list[int], norm: bool) -> nn.Sequential:
-    """The layers of modelnet10_c3d.onnx."""
-    first, second, third, fourth, fifth, hidden = widths
-    return nn.Sequential(
-        *stage(1, first, 2, norm),
-        *stage(first, second, 2, norm),
-        *stage(second, third, 1, norm),
-        nn.MaxPool3d(2),
-        *stage(third, fourth, 1, norm),
-        *stage(fourth, fifth, 1, norm),
-        nn.MaxPool3d(2),
-        nn.Flatten(),
-        nn.Linear(8 * fifth, hidden),
-        nn.ReLU(),
-        nn.Linear(hidden, 10),
-    )
+    return [*convolution(inputs, outputs, (3, 3, 3), (stride, stride, stride), norm), nn.ReLU()]
 
 
 def train(network: nn.Module, data: Path, epochs: int, rate: float) -> torch.Tensor:
@@ -60,7 +47,6 @@ def export(network: nn.Module, sample: torch.Tensor, model: Path) -> None:
 
 
 def vessel_network(data: Path, model: Path) -> None:
-    torch.manual_seed(0)
     network = nn.Sequential(
         *stage(1, 16, 2),
         *stage(16, 32, 2),
@@ -90,7 +76,6 @@ def brain_unet(data: Path, model: Path) -> None:
             case = case.narrow(axis, int(torch.randint(case.size(axis) - patch + 1, ())), patch)
         return case
 
-    torch.manual_seed(0)
     network = monai("UNet", channels=(16, 32, 64, 128), strides=(2, 2, 2), num_res_units=2)(False)
     optimizer = torch.optim.AdamW(network.parameters(), rate)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps)
@@ -102,29 +87,3 @@ def brain_unet(data: Path, model: Path) -> None:
         optimizer.step()
         schedule.step()
     export(network, scans[:1], model)
-
-
-def narrow_voxel_network(data: Path, model: Path) -> None:
-    """Dense, with whole groups of eight channels and about 4.5 times fewer weights."""
-    torch.manual_seed(0)
-    network = voxel_network([8, 16, 32, 40, 48, 64], norm=True)
-    export(network, train(network, data, epochs=12, rate=3e-3), model)
-
-
-def unstructured_voxel_network(data: Path, model: Path) -> None:
-    """The reference model with its smallest single weights removed, 4.5 times fewer in all."""
-    torch.manual_seed(0)
-    network = voxel_network([16, 32, 64, 96, 96, 128], norm=False)
-    layers = [layer for layer in network if isinstance(layer, nn.Conv3d | nn.Linear)]
-    graph = onnx.load(SHARED / "models/modelnet10_c3d.onnx").graph
-    values = {value.name: numpy_helper.to_array(value) for value in graph.initializer}
-    nodes = [node for node in graph.node if node.op_type in ("Conv", "Gemm")]
-    for layer, node in zip(layers, nodes, strict=True):
-        weight, bias = (torch.tensor(values[name]) for name in node.input[1:])
-        layer.load_state_dict({"weight": weight, "bias": bias})
-    for layer in layers[1:-1]:
-        prune.l1_unstructured(layer, "weight", 1 - 1 / 4.5)
-    sample = train(network, data, epochs=4, rate=5e-4)
-    for layer in layers[1:-1]:
-        prune.remove(layer, "weight")
-    export(network, sample, model)
