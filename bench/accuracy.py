@@ -9,7 +9,6 @@ import hashlib
 import json
 import shutil
 import statistics
-import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from typing import Any
 import torch
 
 from bench import rival_networks, small_networks
-from bench.harness import SHARED, Targets, scratch, timed_voxsmith
+from bench.harness import SHARED, Targets, data_file, scratch, timed_voxsmith
 from bench.public_data import write_brain_slabs
 
 Files = tuple[Path, Path]  # A model and its data.
@@ -34,10 +33,7 @@ def videos() -> Files:
 
 
 def images() -> Files:
-    data = scratch("accuracy") / "cifar10.npz"
-    if not data.exists():
-        subprocess.run([sys.executable, SHARED / "data/unpack_cifar10.py", data], check=True)
-    return SHARED / "models/cifar10_vgg.onnx", data
+    return SHARED / "models/cifar10_vgg.onnx", data_file("cifar10.npz")
 
 
 def trained(train: Callable[[Path, Path], None], data: Path) -> Files:

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,16 @@ def scratch(name: str) -> Path:
     folder = ROOT / "build" / "bench" / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def data_file(name: str) -> Path:
+    """CIFAR-10 comes as an archive, and is unpacked on first use."""
+    if name != "cifar10.npz":
+        return SHARED / "data" / name
+    unpacked = scratch("data") / name
+    if not unpacked.exists():
+        subprocess.run([sys.executable, SHARED / "data/unpack_cifar10.py", unpacked], check=True)
+    return unpacked
 
 
 @dataclass

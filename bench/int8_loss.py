@@ -1,15 +1,8 @@
-"""What INT8 costs the dense reference models: calibrated on train, reported on test.
-
-The VGG needs cifar10.npz, made by the data folder's unpack_cifar10.py; that happens on first use.
-"""
-
-import subprocess
-import sys
-from pathlib import Path
+"""What INT8 costs the dense reference models: calibrated on train, reported on test."""
 
 import numpy as np
 
-from bench.harness import SHARED, Targets, scratch, voxsmith
+from bench.harness import SHARED, Targets, data_file, scratch, voxsmith
 from bench.oracle import onnxruntime_output, relative_error
 
 MODELS = {
@@ -17,16 +10,6 @@ MODELS = {
     "utd_r2plus1d": "utd_mhad_depth.npz",
     "cifar10_vgg": "cifar10.npz",
 }
-
-
-def data_file(name: str) -> Path:
-    if name != "cifar10.npz":
-        return SHARED / "data" / name
-    unpacked = scratch("data") / name
-    if not unpacked.exists():
-        script = SHARED / "data" / "unpack_cifar10.py"
-        subprocess.run([sys.executable, script, unpacked], check=True)
-    return unpacked
 
 
 def measure(name: str, targets: Targets) -> None:
