@@ -15,9 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from bench import rival_networks, small_networks
+from bench import reference_variants, small_networks
 from bench.harness import SHARED, Targets, data_file, scratch, timed_voxsmith
 from bench.public_data import write_brain_slabs
 
@@ -67,6 +68,32 @@ def brains() -> Files:
     return trained(small_networks.brain_unet, data)
 
 
+def fourth_subject() -> Files:
+    """For choosing settings: the video training split alone, with one subject as its test split."""
+    data = scratch("accuracy") / "fourth_subject.npz"
+    if not data.exists():
+        with np.load(videos()[1]) as arrays:
+            clips, labels = arrays["train_images"], arrays["train_labels"]
+        # Each action's clips lie together, and end with the fourth subject's four.
+        held_out = labels != np.roll(labels, -4)
+        np.savez(
+            data,
+            train_images=clips[~held_out],
+            train_labels=labels[~held_out],
+            test_images=clips[held_out],
+            test_labels=labels[held_out],
+        )
+    return trained(reference_variants.three_subject_video_network, data)
+
+
+def plain_videos() -> Files:
+    return trained(small_networks.plain_video_network, videos()[1])
+
+
+def separable_voxels() -> Files:
+    return trained(small_networks.separable_voxel_network, voxels()[1])
+
+
 def rival(train: Callable[[Path, Path], None], reference: Callable[[], Files]) -> Row:
     return Row(lambda: trained(train, reference()[1]), options="")
 
@@ -78,15 +105,20 @@ ROWS = {
     "vessel": Row(vessels, metric="auc", most_loss=0.01),
     "vgg": Row(images, most_loss=0.5, most_minutes=60),
     "brain": Row(brains, metric="dice", most_loss=0.01, least_speedup=1),
+    "plain": Row(plain_videos, seeds=3, most_loss=0.5),
+    "separable": Row(separable_voxels, most_loss=0.5, least_speedup=1),
+    "gradual": Row(fourth_subject, seeds=3),
+    "admm": Row(fourth_subject, "--ratio 4.5 --method admm", seeds=3),
     "voxel-untrained": Row(voxels, "--ratio 4.5 --epochs 0"),
     "voxel-uniform": Row(voxels, "--ratio 4.5 --allocation uniform"),
     "voxel-uniform-untrained": Row(voxels, "--ratio 4.5 --allocation uniform --epochs 0"),
-    "voxel-unstructured": rival(rival_networks.unstructured_voxel_network, voxels),
-    "voxel-narrow": rival(rival_networks.narrow_voxel_network, voxels),
+    "voxel-unstructured": rival(reference_variants.unstructured_voxel_network, voxels),
+    "voxel-narrow": rival(reference_variants.narrow_voxel_network, voxels),
+    "video-8x": Row(videos, "--ratio 8"),
     "video-untrained": Row(videos, "--ratio 4.5 --epochs 0"),
     "video-uniform": Row(videos, "--ratio 4.5 --allocation uniform"),
-    "video-unstructured": rival(rival_networks.unstructured_video_network, videos),
-    "video-narrow": rival(rival_networks.narrow_video_network, videos),
+    "video-unstructured": rival(reference_variants.unstructured_video_network, videos),
+    "video-narrow": rival(reference_variants.narrow_video_network, videos),
 }
 
 
@@ -127,9 +159,10 @@ def score(run: Any, stage: str, metric: str) -> float:
 def report(name: str, row: Row, runs: list[Any], targets: Targets) -> None:
     scores = [score(run, "int8", row.metric) for run in runs]
     cycles = max(run["simulated"]["cycles"] for run in runs)
-    ratio = min(run["weights"]["total"] / run["weights"]["kept"] for run in runs)
+    kept = max(run["weights"]["kept"] for run in runs)
     listed = ", ".join(f"{score:.4g}" for score in scores)
-    print(f"{name}: INT8 {row.metric} {listed}; {cycles} RTL cycles; {ratio:.2f}x fewer weights")
+    print(f"{name}: INT8 {row.metric} {listed}; {cycles} RTL cycles")
+    print(f"{name}: {kept} of {runs[0]['weights']['total']} weights are in blocks that are kept")
     if row.most_loss is None:
         return
     loss = score(runs[0], "dense_float", row.metric) - statistics.mean(scores)

@@ -60,6 +60,61 @@ def vessel_network(data: Path, model: Path) -> None:
     export(network, train(network, data, epochs=12, rate=3e-3), model)
 
 
+def plain_video_network(data: Path, model: Path) -> None:
+    """Like C3D: no skips, and a large dense layer."""
+    network = nn.Sequential(
+        *stage(1, 16, 2),
+        nn.MaxPool3d((1, 2, 2)),
+        *stage(16, 32),
+        nn.MaxPool3d(2),
+        *stage(32, 64),
+        nn.MaxPool3d(2),
+        *stage(64, 64),
+        nn.Flatten(),
+        nn.Dropout(),
+        nn.Linear(64 * 2 * 3 * 3, 128),
+        nn.ReLU(),
+        nn.Linear(128, 27),
+    )
+    export(network, train(network, data, epochs=60, rate=3e-3), model)
+
+
+class InvertedResidual(nn.Module):
+    """MobileNetV2's block, with Swish."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        wide, point = 4 * inputs, (1, 1, 1)
+        self.skips = inputs == outputs and stride == 1
+        self.body = nn.Sequential(
+            *convolution(inputs, wide, point, point, norm=True),
+            nn.SiLU(),
+            nn.Conv3d(wide, wide, 3, stride, 1, groups=wide, bias=False),
+            nn.BatchNorm3d(wide),
+            nn.SiLU(),
+            *convolution(wide, outputs, point, point, norm=True),
+        )
+
+    def forward(self, grids: torch.Tensor) -> torch.Tensor:
+        result: torch.Tensor = self.body(grids)
+        return result + grids if self.skips else result
+
+
+def separable_voxel_network(data: Path, model: Path) -> None:
+    network = nn.Sequential(
+        *stage(1, 16, 2),
+        *stage(16, 32, 2),
+        InvertedResidual(32, 64, 2),
+        InvertedResidual(64, 64, 1),
+        InvertedResidual(64, 96, 2),
+        InvertedResidual(96, 96, 1),
+        nn.AdaptiveAvgPool3d(1),
+        nn.Flatten(),
+        nn.Linear(96, 10),
+    )
+    export(network, train(network, data, epochs=10, rate=3e-3), model)
+
+
 def brain_unet(data: Path, model: Path) -> None:
     """MONAI's UNet with residual units and instance norm, on random patches of the scans."""
     patch, batch, steps, rate = 32, 4, 1200, 5e-3

@@ -1,4 +1,4 @@
-"""Other ways to make the reference models 4.5 times smaller, for the accuracy benchmark."""
+"""The reference models' layers in PyTorch: made smaller in other ways, or trained on less data."""
 
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from bench.harness import SHARED
 from bench.small_networks import convolution, export, stage, train
 
 RATIO = 4.5
+VIDEO_STAGES = [(57, 72, 32), (115, 144, 64)]
 
 
 def voxel_network(widths: list[int], norm: bool) -> nn.Sequential:
@@ -98,7 +99,7 @@ def unstructured_voxel_network(data: Path, model: Path) -> None:
 
 
 def unstructured_video_network(data: Path, model: Path) -> None:
-    network = video_network([(57, 72, 32), (115, 144, 64)], norm=False)
+    network = video_network(VIDEO_STAGES, norm=False)
     export(network, prune_single_weights(network, "utd_r2plus1d.onnx", data, epochs=56), model)
 
 
@@ -110,4 +111,9 @@ def narrow_voxel_network(data: Path, model: Path) -> None:
 
 def narrow_video_network(data: Path, model: Path) -> None:
     network = video_network([(32, 32, 16), (56, 56, 32)], norm=True)
+    export(network, train(network, data, epochs=100, rate=3e-3), model)
+
+
+def three_subject_video_network(data: Path, model: Path) -> None:
+    network = video_network(VIDEO_STAGES, norm=True)
     export(network, train(network, data, epochs=100, rate=3e-3), model)
