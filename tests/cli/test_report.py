@@ -93,8 +93,11 @@ def test_a_segmentation_has_an_interval_on_its_dice(tmp_path):
 
 
 def test_a_classifier_has_an_interval_on_its_auc(tmp_path, example):
+    # An interval takes two samples of each class.
+    np.savez(tmp_path / "x.npz", **example.arrays | {"test_labels": np.arange(24) % 4})
+    sources = [example.model, "--board", TINY_BOARD, "--data", tmp_path / "x.npz"]
     options = ["--ratio", 3, "--epochs", 0, "--verify-samples", 0, "-o", tmp_path / "bundle"]
-    accuracy = voxsmith_json("build", *example.sources, *options)["accuracy"]
+    accuracy = voxsmith_json("build", *sources, *options)["accuracy"]
 
     change, half_width = accuracy["int8"]["auc_change"], accuracy["int8"]["auc_change_half_width"]
     assert change == pytest.approx(accuracy["int8"]["auc"] - accuracy["dense_float"]["auc"])
