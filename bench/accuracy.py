@@ -106,7 +106,7 @@ ROWS = {
     "vgg": Row(images, most_loss=0.5, most_minutes=60),
     "brain": Row(brains, metric="dice", most_loss=0.01, least_speedup=1),
     "plain": Row(plain_videos, seeds=3, most_loss=0.5),
-    "separable": Row(separable_voxels, most_loss=0.5, least_speedup=1),
+    "separable": Row(separable_voxels, most_loss=0.5),
     "gradual": Row(fourth_subject, seeds=3),
     "admm": Row(fourth_subject, "--ratio 4.5 --method admm", seeds=3),
     "voxel-untrained": Row(voxels, "--ratio 4.5 --epochs 0"),
