@@ -77,6 +77,7 @@ Batch Batches::at(int64_t number, Variation variation) {
   std::mt19937_64 generator = random(Purpose::kAugmentation, number);
   std::vector<std::vector<at::Tensor>> inputs;
   std::vector<int64_t> labels;
+  const bool may_blend = variation == Variation::kMild && batch_size_ > 1;
   std::vector<float> blends;
   for (int64_t row = 0; row < batch_size_; ++row) {
     const Sample sample =
@@ -89,8 +90,7 @@ Batch Batches::at(int64_t number, Variation variation) {
               .view({shape.channels, shape.extent[0], shape.extent[1], shape.extent[2]}));
     }
     // Only the dense model can label a blend of two samples.
-    const bool blended =
-        variation == Variation::kMild && batch_size_ > 1 && uniform(generator) < kBlendedShare;
+    const bool blended = may_blend && uniform(generator) < kBlendedShare;
     blends.push_back(blended ? uniform(generator) / 2 : 0);
     for (const int32_t label : sample.labels) {
       labels.push_back(blended ? -1 : label);
@@ -100,7 +100,7 @@ Batch Batches::at(int64_t number, Variation variation) {
   const at::Tensor blend = to_tensor(blends, at::kCPU).view({-1, 1, 1, 1, 1});
   for (const std::vector<at::Tensor>& rows : inputs) {
     const at::Tensor stacked = at::stack(rows);
-    batch.inputs.push_back(stacked.lerp(stacked.roll(1, 0), blend));
+    batch.inputs.push_back(may_blend ? stacked.lerp(stacked.roll(1, 0), blend) : stacked);
   }
   if (labelled()) {
     batch.labels = to_tensor(labels, at::kCPU)
