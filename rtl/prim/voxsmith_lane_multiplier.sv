@@ -79,9 +79,15 @@ module voxsmith_lane_multiplier
           localparam int Index = slot * BlockWeights + channel * BlockInputs;
           field_t sum_q;
 
+          // The ULX3S's floor plan finds each multiplier by this name.
+          for (genvar position = 0; position < BlockInputs; position++) begin : gen_input
+            int product;
+            assign product = weights_i[Index+position] * inputs[position];
+          end
+
           always_ff @(posedge clk_i) begin
-            sum_q <= field_t'(weights_i[Index] * inputs[0] + weights_i[Index+1] * inputs[1] +
-                              weights_i[Index+2] * inputs[2] + weights_i[Index+3] * inputs[3]);
+            sum_q <= field_t'((gen_input[0].product + gen_input[1].product) +
+                              (gen_input[2].product + gen_input[3].product));
           end
           assign block_sums[slot][channel] = sum_q;
         end

@@ -20,6 +20,9 @@ bool describes(const Board& board);
 /// Writes all but the engine, and the host program. Throws InputError if LiteX is missing.
 void write_system(const Board& board, const Path& folder);
 
+/// Yosys's commands for the whole system, once it has read the engine.
+std::string synthesis_commands(const Board& board);
+
 std::string bitstream_file();
 /// What else Yosys and nextpnr write for the system.
 std::vector<std::string> working_files();

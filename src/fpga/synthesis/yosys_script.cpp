@@ -83,8 +83,7 @@ std::string xilinx_commands(std::string_view family, const std::vector<SourceFil
 
 std::string script(const Board& board, const std::vector<SourceFile>& sources) {
   if (ulx3s::describes(board)) {
-    return fmt::format("{0}\nread_verilog {1}.v\nsynth_ecp5 -top {1} -json {1}.json\n",
-                       read_command(kEngineTop), ulx3s::kTop);
+    return read_command(kEngineTop) + "\n" + ulx3s::synthesis_commands(board);
   }
   const std::string write_netlist = fmt::format("write_blif -conn -noalias {}\n", kNetlistFile);
   const std::string flatten = "flatten -noscopeinfo\n";
