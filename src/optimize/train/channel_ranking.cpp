@@ -37,7 +37,7 @@ class FamilyReader {
       return;
     }
     const std::vector<float> energies =
-        to_vector(scaled_by_inputs(left_.rows, statistics, grid).square().sum({0, 1}));
+        to_vector(scaled_by_inputs(left_.rows, statistics, grid).square().flatten(0, 1).sum(0));
     for (size_t column = 0; column < energies.size(); ++column) {
       if (left_.owners[column] != Elimination::kStays) {
         energies_[left_.owners[column]] += energies[column];
