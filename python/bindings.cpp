@@ -20,6 +20,7 @@
 #include "flow/upgrade.hpp"
 #include "flow/version.hpp"
 #include "flow/warning_log.hpp"
+#include "optimize/prune/distillation.hpp"
 
 namespace nb = nanobind;
 
@@ -248,6 +249,8 @@ void translate_file_errors(const std::exception_ptr& thrown, void* /*payload*/) 
 
 NB_MODULE(_core, module) {
   module.attr("version") = std::string(voxsmith::flow::version());
+  module.attr("temperature") = voxsmith::pruning::kTemperature;
+  module.attr("feature_weight") = voxsmith::pruning::kFeatureWeight;
   const nb::exception<voxsmith::InputError> input_error(module, "InputError", PyExc_ValueError);
   const nb::exception<voxsmith::CheckFailure> failure(module, "CheckFailure", PyExc_RuntimeError);
   nb::register_exception_translator(voxsmith::translate_file_errors);

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from voxsmith._arguments import Floats, Listener
 
 version: str
+temperature: float
+feature_weight: float
 
 class InputError(ValueError): ...
 class CheckFailure(RuntimeError): ...

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_TEMPERATURE = 2
-_FEATURE_WEIGHT = 4
+from voxsmith import _core
 
 
 def _tensors(outputs: Any) -> Iterator[Tensor]:
@@ -25,14 +24,14 @@ def _log_probabilities(logits: Tensor) -> Tensor:
         logits = logits.unsqueeze(1)
     if logits.shape[1] == 1:
         logits = torch.cat([torch.zeros_like(logits), logits], 1)
-    return (logits / _TEMPERATURE).log_softmax(1)
+    return (logits / _core.temperature).log_softmax(1)
 
 
 def _output_loss(given: Tensor, wanted: Tensor) -> Tensor:
     target, guess = _log_probabilities(wanted), _log_probabilities(given)
     divergence = (target.exp() * (target - guess)).sum(1).mean()
     variance = torch.maximum(wanted.var(correction=0), 1e-4 * wanted.square().mean() + 1e-20)
-    return functional.mse_loss(given, wanted) / variance + _TEMPERATURE**2 * divergence
+    return functional.mse_loss(given, wanted) / variance + _core.temperature**2 * divergence
 
 
 class Distiller:
@@ -56,7 +55,7 @@ class Distiller:
         for name, (given, read) in learning.items():
             wanted = wanted_features[name].float() * read
             error = (given.float() * read - wanted).square().sum() / (wanted.square().sum() + 1e-12)
-            loss = loss + _FEATURE_WEIGHT / len(learning) * error
+            loss = loss + _core.feature_weight / len(learning) * error
         return loss
 
     def _run_teacher(self, inputs: tuple[Tensor, ...]) -> tuple[Any, dict[str, Tensor]]:

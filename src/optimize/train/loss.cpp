@@ -4,11 +4,14 @@
 
 #include <map>
 
+#include "optimize/prune/distillation.hpp"
+
 namespace voxsmith::train {
 namespace {
 
-constexpr double kTemperature = 2;
-constexpr double kFeatureWeight = 4;
+using pruning::kFeatureWeight;
+using pruning::kTemperature;
+
 constexpr double kLabelWeight = 1;
 
 /// Kullback-Leibler, averaged over samples and positions.
