@@ -138,8 +138,8 @@ Routed place_and_route(const Board& board, const Path& folder) {
   run_or_fail({kRouter, fmt::format("--{}k", chip.size), "--package=CABGA381",
                "--speed=" + chip.speed, "--json=" + file("json"), "--lpf=" + file("lpf"),
                "--textcfg=" + file("config"), fmt::format("--freq={}", board.clock_mhz),
-               fmt::format("--report={}", kReportFile), "--placer=static", "--router=router2",
-               "--seed=1", "--timing-allow-fail", "--quiet", fmt::format("--log={}", kLogFile)},
+               fmt::format("--report={}", kReportFile), "--placer=static", "--seed=1",
+               "--timing-allow-fail", "--quiet", fmt::format("--log={}", kLogFile)},
               folder);
   Routed routed = read_report(folder / kReportFile);
   if (routed.fmax_mhz >= board.clock_mhz) {
