@@ -14,10 +14,21 @@ namespace {
 /// A family is tried at no more widths than this.
 constexpr int64_t kMostWidths = 16;
 
-/// A ratio buys time with this much more loss than its size alone would cost,
-constexpr double kLossForTime = 0.1;
-/// and with as much again as changes this share of the answers, before fine-tuning wins most back.
-constexpr double kAnswersForTime = 0.05;
+/// What the planner may lose, which depends on whether fine-tuning follows.
+struct Tolerance {
+  /// How much more a loss counts when channels cause it than when blocks do. Fine-tuning wins back
+  /// more of the blocks', as the layer keeps its width.
+  double channel_weight = 1;
+  /// A ratio buys time with this many times the loss that its size alone would cost,
+  double loss_factor = 1;
+  /// or with the loss that changes this share of the answers, if that is more.
+  double answers = 0;
+};
+
+Tolerance tolerance_of(const PruneRequest& request) {
+  return request.epochs == 0 ? Tolerance{.loss_factor = 1.1}
+                             : Tolerance{.channel_weight = 3, .loss_factor = 1.5, .answers = 0.07};
+}
 
 /// The loss at which so many answers change. Those that do lie within the error's size of a tie, so
 /// their number goes with the root of the loss.
@@ -77,7 +88,8 @@ std::vector<Width> Planner::rank_channels(const ChannelFamily& family) {
   const int64_t stride = step * ceil_div(family.channels / step, kMostWidths);
   while (widths.back().channels > step) {
     const int64_t kept = std::max(round_up(widths.back().channels, stride) - stride, step);
-    widths.push_back({kept, ranking.losses[(family.channels - kept) / family.granule - 1]});
+    const double loss = ranking.losses[(family.channels - kept) / family.granule - 1];
+    widths.push_back({kept, tolerance_of(request_).channel_weight * loss});
   }
   return widths;
 }
@@ -124,9 +136,10 @@ double Planner::largest_ratio() const {
 
 WidthPlan Planner::worth_its_loss(double ratio) const {
   const std::vector<WidthPlan> plans = allocator_->frontier(dense_->weights() / ratio);
-  const double answers = request_.epochs == 0 ? 0 : kAnswersForTime;
-  const double most_loss = plans[0].total.loss * (1 + kLossForTime) +
-                           loss_that_changes(answers, dense_->errors()) * (1 - 1 / ratio);
+  const Tolerance tolerance = tolerance_of(request_);
+  const double most_loss =
+      std::max(plans[0].total.loss * tolerance.loss_factor,
+               loss_that_changes(tolerance.answers, dense_->errors()) * (1 - 1 / ratio));
   const auto too_lossy = std::find_if(plans.begin() + 1, plans.end(), [&](const WidthPlan& plan) {
     return plan.total.loss > most_loss;
   });

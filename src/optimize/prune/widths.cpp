@@ -16,8 +16,6 @@ constexpr double kLowestTimeValue = 1e-6;
 constexpr double kHighestTimeValue = 1e2;
 constexpr double kTimeValueStep = 1.3;
 constexpr int kRoundsAtOnePrice = 3;
-/// As a share of what the time of an average weight is worth.
-constexpr double kFirstSubsidy = 0.01;
 /// Prices jump, and the blocks' own plan makes up for this much.
 constexpr double kNearlyFull = 0.9;
 constexpr int kMostSweeps = 4;
@@ -157,33 +155,53 @@ WidthPlan WidthAllocator::plan_of(const Choice& widths, const Level& total) cons
           cycles >= slowest ? 1 : (slowest - fastest) / std::max(cycles - fastest, 0.0)};
 }
 
-/// The price of size is found for the widths at hand, and then the widths for that price.
+/// The widths follow each price that is tried. A price that was found for fixed widths would
+/// overshoot, as it leaves out how much the widths then give.
+std::array<Choice, 2> WidthAllocator::widths_around(int64_t most_weights, const Choice& start,
+                                                    Prices prices) const {
+  std::array<Choice, 2> sides{start, start};
+  price_that_fills([&](double price) {
+    prices.weight = price;
+    Choice widths = cheapest_widths(start, prices);
+    const bool fits = cheapest_total(widths, prices).weights <= most_weights;
+    sides[fits ? 1 : 0] = std::move(widths);
+    return fits;
+  });
+  return sides;
+}
+
+Level WidthAllocator::total_that_fills(int64_t most_weights, const Choice& widths,
+                                       Prices prices) const {
+  if (const Level uncut = uncut_total(widths); uncut.weights <= most_weights) {
+    return uncut;
+  }
+  prices.weight = price_that_fills([&](double price) {
+    return cheapest_total(widths, {price, prices.cycle, prices.resident}).weights <= most_weights;
+  });
+  return cheapest_total(widths, prices);
+}
+
 void WidthAllocator::explore(Choice widths, const std::vector<double>& cycle_prices,
                              int64_t most_weights, std::vector<WidthPlan>& plans) const {
-  const bool size_is_asked = most_weights < Budget().weights;
-  const double cycles_per_weight = dense_cycles() / most_weights;
   Prices prices;
+  const auto add = [&](const Level& total) {
+    prices.resident = total.ring_entries <= ring_.ring_capacity;
+    plans.push_back(plan_of(widths, total));
+  };
   for (const double cycle_price : cycle_prices) {
     prices.cycle = cycle_price;
-    for (int round = 0; round < kRoundsAtOnePrice; ++round) {
-      widths = cheapest_widths(widths, prices);
-      if (size_is_asked && uncut_total(widths).weights < kFullEnough * most_weights) {
-        // No price fills the size at these widths, so weights are made ever more welcome.
-        prices.weight =
-            std::min(2 * prices.weight, -kFirstSubsidy * cycle_price * cycles_per_weight);
-        continue;
+    if (most_weights == Budget().weights) {
+      for (int round = 0; round < kRoundsAtOnePrice; ++round) {
+        widths = cheapest_widths(widths, prices);
+        add(cheapest_total(widths, prices));
       }
-      const auto fits = [&](double price) {
-        return cheapest_total(widths, {price, cycle_price, prices.resident}).weights <=
-               most_weights;
-      };
-      const bool must_cut = uncut_total(widths).weights > most_weights;
-      prices.weight = must_cut ? price_that_fills(fits) : std::min(prices.weight, 0.0);
-      const Level total =
-          must_cut || !size_is_asked ? cheapest_total(widths, prices) : uncut_total(widths);
-      prices.resident = total.ring_entries <= ring_.ring_capacity;
-      if (plans.empty() || !size_is_asked || total.weights >= kNearlyFull * most_weights) {
-        plans.push_back(plan_of(widths, total));
+      continue;
+    }
+    for (const Choice& side : widths_around(most_weights, widths, prices)) {
+      widths = side;
+      const Level total = total_that_fills(most_weights, widths, prices);
+      if (plans.empty() || total.weights >= kNearlyFull * most_weights) {
+        add(total);
       }
     }
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <array>
 #include <vector>
 
 #include "optimize/prune/allocation.hpp"
@@ -66,6 +66,10 @@ class WidthAllocator {
   /// The layers', and a last one with a single level for everything else.
   std::vector<Ladder> ladders_at(const Choice& widths) const;
   Choice cheapest_widths(Choice widths, const Prices& prices) const;
+  /// Those just over a size, and those just within it.
+  std::array<Choice, 2> widths_around(int64_t most_weights, const Choice& start,
+                                      Prices prices) const;
+  Level total_that_fills(int64_t most_weights, const Choice& widths, Prices prices) const;
   void explore(Choice widths, const std::vector<double>& cycle_prices, int64_t most_weights,
                std::vector<WidthPlan>& plans) const;
   Level uncut_total(const Choice& widths) const;

@@ -146,5 +146,53 @@ TEST(Widths, ChannelsGoOnlyWhenBlocksCostMoreOrCannotSaveTheTime) {
   EXPECT_EQ(channels_within(100, 1), 8);
 }
 
+/// Each further block that it loses costs more.
+WideLayer random_layer(testing::Dice& dice, TensorId input) {
+  constexpr int64_t kLevels = 64;
+  const int64_t scale = dice.between(1, 20);
+  const double most_loss = 0.1 * dice.between(1, 10);
+  const double cycles = dice.between(1, 20);
+  Ladder ladder;
+  for (int64_t kept = kLevels; kept > 0; --kept) {
+    const double loss = most_loss * std::pow(1 - 1.0 * kept / kLevels, 3);
+    ladder.push_back({loss, 100 * scale * kept, kept, cycles * kept, cycles * kept});
+  }
+  return {ladder, input, input + 1};
+}
+
+TEST(Widths, TheLeastLossAtASizeIsNearThatOfAnExhaustiveSearch) {
+  constexpr int64_t kWide = 48;
+  FloatGraphBuilder builder;
+  const TensorId first = builder.conv(builder.input({8, {1, 3, 3}}), kWide);
+  builder.output(builder.conv(builder.conv(first, kWide), 8));
+  const ChannelMap map(builder.graph);
+  for (uint64_t seed = 0; seed < 10; ++seed) {
+    testing::Dice dice(seed);
+    const std::vector layers{random_layer(dice, 0), random_layer(dice, 1), random_layer(dice, 2)};
+    std::array<std::vector<Width>, 2> widths;
+    for (std::vector<Width>& family : widths) {
+      const double most_loss = 0.1 * dice.between(1, 10);
+      for (int64_t kept = kWide; kept > 0; kept -= 8) {
+        family.push_back({kept, most_loss * std::pow(1 - 1.0 * kept / kWide, 3)});
+      }
+    }
+    int64_t size = 0;
+    for (const WideLayer& layer : layers) {
+      size += layer.ladder[0].weights / 5;
+    }
+    const auto least_loss = [&](const std::vector<Width>& one, const std::vector<Width>& other) {
+      const WidthAllocator allocator(map, {{{8, 0}}, one, other, {{8, 0}}}, layers, {}, 0);
+      return allocator.frontier(size)[0].total.loss;
+    };
+    double best = INFINITY;
+    for (const Width& one : widths[0]) {
+      for (const Width& other : widths[1]) {
+        best = std::min(best, least_loss({one}, {other}));
+      }
+    }
+    EXPECT_LE(least_loss(widths[0], widths[1]), 1.1 * best) << "seed " << seed;
+  }
+}
+
 }  // namespace
 }  // namespace voxsmith::pruning
