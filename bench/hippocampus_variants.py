@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from bench import hippocampus
 from bench.reference_variants import in_eights, remove_channels
-from bench.small_networks import export
+from bench.small_networks import descend, export, shifted
 
 WINDOW = (40, 56, 40)
 WIDTHS = (16, 32, 64, 128)
@@ -74,16 +74,12 @@ def loss_of(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
 
 def train(network: nn.Module, data: Path, steps: int, rate: float) -> None:
     cases = torch.stack(list(training_cases(data)))
-    network.to(memory_format=torch.channels_last_3d)
-    optimizer = torch.optim.AdamW(network.parameters(), rate)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps)
-    for _ in range(steps):
-        batch = cases[torch.randint(len(cases), (BATCH,))]
-        batch = batch.roll(torch.randint(-2, 3, (3,)).tolist(), (2, 3, 4))
-        optimizer.zero_grad()
-        torch.autograd.backward(loss_of(network(batch[:, :1]), batch[:, 1].long()))
-        optimizer.step()
-        schedule.step()
+
+    def loss_at(_: int) -> torch.Tensor:
+        batch = shifted(cases[torch.randint(len(cases), (BATCH,))])
+        return loss_of(network(batch[:, :1]), batch[:, 1].long())
+
+    descend(network, steps, rate, loss_at)
 
 
 def channel_pruned_unet(data: Path, model: Path, share: float) -> None:

@@ -1,5 +1,6 @@
 """Small networks that the accuracy benchmark trains in PyTorch, on the training split only."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -30,21 +31,36 @@ def first_sample(data: Path) -> torch.Tensor:
         return torch.from_numpy(arrays["train_images"][:1, None]).float()
 
 
+def descend(
+    network: nn.Module, steps: int, rate: float, loss_at: Callable[[int], torch.Tensor]
+) -> None:
+    """The one untuned recipe of every network here."""
+    network.to(memory_format=torch.channels_last_3d)  # The layout of the CPU's fast kernels.
+    optimizer = torch.optim.AdamW(network.parameters(), rate)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps)
+    for step in range(steps):
+        optimizer.zero_grad()
+        torch.autograd.backward(loss_at(step))
+        optimizer.step()
+        schedule.step()
+
+
+def shifted(batch: torch.Tensor) -> torch.Tensor:
+    return batch.roll(torch.randint(-2, 3, (3,)).tolist(), (2, 3, 4))
+
+
 def train(network: nn.Module, data: Path, epochs: int, rate: float) -> torch.Tensor:
     """On labels, with random shifts. Returns one sample, to export with."""
     with np.load(data) as arrays:
         images = torch.from_numpy(arrays["train_images"])[:, None]
         labels = torch.from_numpy(arrays["train_labels"]).long().flatten()
     batches = [batch for _ in range(epochs) for batch in torch.randperm(len(images)).split(32)]
-    network.to(memory_format=torch.channels_last_3d)  # The layout of the CPU's fast kernels.
-    optimizer = torch.optim.AdamW(network.parameters(), rate)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=len(batches))
-    for batch in batches:
-        shifted = images[batch].roll(torch.randint(-2, 3, (3,)).tolist(), (2, 3, 4)).float()
-        optimizer.zero_grad()
-        torch.autograd.backward(nn.functional.cross_entropy(network(shifted), labels[batch]))
-        optimizer.step()
-        schedule.step()
+
+    def loss_at(step: int) -> torch.Tensor:
+        batch = batches[step]
+        return nn.functional.cross_entropy(network(shifted(images[batch]).float()), labels[batch])
+
+    descend(network, len(batches), rate, loss_at)
     return first_sample(data)
 
 
@@ -139,13 +155,10 @@ def brain_unet(data: Path, model: Path) -> None:
         return case
 
     network = monai("UNet", channels=(16, 32, 64, 128), strides=(2, 2, 2), num_res_units=2)(False)
-    optimizer = torch.optim.AdamW(network.parameters(), rate)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps)
-    for _ in range(steps):
+
+    def loss_at(_: int) -> torch.Tensor:
         patches = torch.stack([draw_patch() for _ in range(batch)])
-        scans, labels = patches[:, :1], patches[:, 1].long()
-        optimizer.zero_grad()
-        torch.autograd.backward(nn.functional.cross_entropy(network(scans), labels))
-        optimizer.step()
-        schedule.step()
-    export(network, scans[:1], model)
+        return nn.functional.cross_entropy(network(patches[:, :1]), patches[:, 1].long())
+
+    descend(network, steps, rate, loss_at)
+    export(network, draw_patch()[None, :1], model)
