@@ -138,13 +138,6 @@ ROWS = {
     "separable": Row(separable_voxels, most_loss=0.5),
     "gradual": Row(fourth_subject, seeds=3),
     "admm": Row(fourth_subject, "--ratio 4.5 --method admm", seeds=3),
-    "hippocampus-target": Row(
-        hippocampi,
-        "--target-ms 3",
-        preprocessing="--intensity z-score",
-        metric="dice",
-        board="kv260",
-    ),
     "voxel-untrained": Row(voxels, "--ratio 4.5 --epochs 0"),
     "voxel-uniform": Row(voxels, "--ratio 4.5 --allocation uniform"),
     "voxel-uniform-untrained": Row(voxels, "--ratio 4.5 --allocation uniform --epochs 0"),

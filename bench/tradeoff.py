@@ -16,7 +16,7 @@ PLOT = ROOT / "docs/tradeoff.svg"
 OWN_ROWS = {
     "voxel": ["voxel", "voxel-8x", "voxel-target"],
     "video": ["video", "video-8x", "video-target"],
-    "hippocampus": ["hippocampus", "hippocampus-target"],
+    "hippocampus": ["hippocampus"],
 }
 
 
