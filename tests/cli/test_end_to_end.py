@@ -162,7 +162,9 @@ def test_eval_scores_the_test_split(example):
 
 def test_build_reports_what_the_other_commands_measure(tmp_path, example):
     bundle = tmp_path / "bundle"
-    report = voxsmith_json("build", *example.sources, "--ratio", 3, "--epochs", 0, "-o", bundle)
+    # The guard would stop it: an untrained cut of random weights changes many answers.
+    options = ["--ratio", 3, "--epochs", 0, "--accept-loss"]
+    report = voxsmith_json("build", *example.sources, *options, "-o", bundle)
 
     assert [path.name for path in tmp_path.iterdir()] == ["bundle"]
     arrays = map(numpy_helper.to_array, onnx.load(bundle / "pruned.onnx").graph.initializer)

@@ -56,7 +56,8 @@ def test_names_stay_text_and_the_page_needs_nothing_else(tmp_path):
 
 def test_page_shows_the_reports_figures(tmp_path, example):
     (tmp_path / "slow.toml").write_text(DEVICE)
-    options = ["--ratio", 3, "--epochs", 0, "--baseline", "--device", tmp_path / "slow.toml"]
+    options = ["--ratio", 3, "--epochs", 0, "--accept-loss"]
+    options += ["--baseline", "--device", tmp_path / "slow.toml"]
     report = voxsmith_json("build", *example.sources, *options, "-o", tmp_path / "bundle")
     page = Page(tmp_path / "bundle")
 
