@@ -1,11 +1,12 @@
 """The ULX3S moves its multipliers' operands. Yosys proves that the products stay the same."""
 
 import subprocess
-from pathlib import Path
 
 import pytest
 
-MAP = Path(__file__).resolve().parents[3] / "systems/ulx3s/multiplier_map.v"
+from support.simulated_board import ROOT
+
+MAP = ROOT / "systems/ulx3s/multiplier_map.v"
 
 PROOF = """
 read_verilog product.v
