@@ -263,6 +263,11 @@ double BlockPlanner::cycles(const ModelLengths& lengths) const {
   return budget.cycles_of(rough_total(lengths)) + timing_.unprunable_cycles();
 }
 
+double BlockPlanner::rough_cycles_saved(const ModelLengths& lengths) const {
+  const Budget budget{.ring_capacity = timing_.ring_capacity()};
+  return budget.cycles_of(rough_total(full_lengths())) - budget.cycles_of(rough_total(lengths));
+}
+
 std::vector<LayerTarget> BlockPlanner::targets(const Plan& plan) const {
   std::vector<LayerTarget> targets;
   for (size_t index = 0; index < layers_.size(); ++index) {

@@ -45,6 +45,8 @@ class BlockPlanner {
 
   std::vector<LayerTarget> targets(const Plan& plan) const;
   double cycles(const ModelLengths& lengths) const;
+  /// By the layers' estimates, without compiling.
+  double rough_cycles_saved(const ModelLengths& lengths) const;
   int64_t fewest_weights() const;
   std::vector<WideLayer> wide_layers() const;
 

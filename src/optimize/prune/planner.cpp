@@ -135,15 +135,21 @@ double Planner::largest_ratio() const {
 }
 
 WidthPlan Planner::worth_its_loss(double ratio) const {
-  const std::vector<WidthPlan> plans = allocator_->frontier(dense_->weights() / ratio);
+  const auto most_weights = static_cast<int64_t>(dense_->weights() / ratio);
+  const std::vector<WidthPlan> plans = allocator_->frontier(most_weights);
   const Tolerance tolerance = tolerance_of(request_);
   const double most_loss =
       std::max(plans[0].total.loss * tolerance.loss_factor,
                loss_that_changes(tolerance.answers, dense_->errors()) * (1 - 1 / ratio));
-  const auto too_lossy = std::find_if(plans.begin() + 1, plans.end(), [&](const WidthPlan& plan) {
-    return plan.total.loss > most_loss;
-  });
-  return *std::prev(too_lossy);
+  // However little a model tolerates, a ratio also divides the time that blocks alone can remove.
+  const double most_cycles = allocator_->dense_cycles() -
+                             dense_->rough_cycles_saved(dense_->for_size(most_weights, ratio));
+  size_t chosen = 0;
+  while (chosen + 1 < plans.size() &&
+         (plans[chosen].cycles > most_cycles || plans[chosen + 1].total.loss <= most_loss)) {
+    ++chosen;
+  }
+  return plans[chosen];
 }
 
 std::string Planner::note_on_more(double ratio, const WidthPlan& chosen) const {

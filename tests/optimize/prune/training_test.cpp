@@ -140,6 +140,22 @@ TEST(Training, EachStepOfRecoveryLowersTheError) {
   }
 }
 
+/// The second layer takes most of the time, and the third has most of the weights.
+TEST(Training, ARatioIsNoSlowerForHavingMeasuredTheLoss) {
+  FloatGraphBuilder builder;
+  TensorId tensor = builder.add(Clip{}, {builder.conv(builder.input({3, {1, 16, 16}}), 32)});
+  tensor = builder.add(Clip{}, {builder.conv(tensor, 32)});
+  tensor = builder.add(Clip{}, {builder.conv(builder.mean(tensor), 1024, {})});
+  builder.output(builder.conv(builder.add(Clip{}, {builder.conv(tensor, 128, {})}), 10, {}));
+  const Graph& dense = builder.graph;
+  const Board board = load_board("pynq-z2");
+  for (const double ratio : {3.0, 4.5}) {
+    const PruneRequest request{TargetRatio{ratio}, 0};
+    EXPECT_LE(plan_pruning(dense, board, data_for(dense), request).pruned_cycles,
+              1.05 * plan_pruning(dense, board, {}, request).pruned_cycles);
+  }
+}
+
 /// Of the first layer's 24 outputs, a third are constant and a third repeat the others.
 Graph redundant_stem() {
   FloatGraphBuilder builder;
