@@ -123,6 +123,33 @@ def test_gradual_cuts_end_on_the_masks_and_distillation_nears_the_teacher():
     assert all(parameter.grad is None for parameter in teacher.parameters())
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("mixed_precision", [False, True])
+def test_the_whole_recipe_runs_on_a_gpu(tmp_path, mixed_precision):
+    model, inputs, _ = (part.cuda() for part in make(0))
+    teacher = copy.deepcopy(model.eval())
+    pruner = voxsmith.torch.attach(model, inputs, "pynq-z2", ratio=4, cut_steps=6, teacher=teacher)
+    optimiser = torch.optim.Adam(model.parameters(), 1e-3)
+    losses = []
+    for _ in range(80):
+        optimiser.zero_grad()
+        with torch.autocast("cuda", torch.bfloat16, enabled=mixed_precision):
+            loss = pruner.distillation_loss(inputs, model(inputs))
+        loss.backward()
+        optimiser.step()
+        pruner.step()
+        losses.append(loss.item())
+    assert losses[-1] < losses[6]
+
+    pruner.export(tmp_path / "pruned.onnx")
+    pruner.detach()
+    assert voxsmith.check(tmp_path / "pruned.onnx")["weights"]["kept"] <= (
+        pruner.plan["weights"]["total"] / 4
+    )
+    exported = torch.from_numpy(voxsmith.run(tmp_path / "pruned.onnx", inputs.cpu().numpy()))
+    torch.testing.assert_close(exported, model.cpu()(inputs.cpu()), atol=1e-4, rtol=1e-4)
+
+
 def test_ctrl_c_inside_a_layer_leaves_the_model_usable():
     model, inputs, labels = make(0)
     masks = {"stem.weight": torch.rand_like(model.stem.weight) < 0.5}
