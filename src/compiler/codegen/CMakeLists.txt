@@ -1,3 +1,3 @@
-voxsmith_component(codegen PUBLIC voxsmith_lower PRIVATE voxsmith_inspect
+voxsmith_component(codegen PUBLIC voxsmith_lower PRIVATE voxsmith_inspect voxsmith_timing
                    TEST voxsmith_bundle voxsmith_cpu voxsmith_functional voxsmith_reference
-                        voxsmith_schedule voxsmith_verilated)
+                        voxsmith_schedule voxsmith_timing voxsmith_verilated)

@@ -13,6 +13,8 @@
 #include "compiler/inspect/verify.hpp"
 #include "compiler/lower/lower.hpp"
 #include "compiler/lower/refusals.hpp"
+#include "compiler/schedule/close_calls.hpp"
+#include "sim/timing/prediction.hpp"
 
 namespace voxsmith {
 namespace {
@@ -133,16 +135,22 @@ Compilation compile_program(const QuantizedGraph& source, const Board& board, Sc
   verify(graph);
   observer.needs_bytes(least_footprint(source, graph));
   const Machine machine = machine_for(graph, board, style);
-  const Schedule schedule = schedule_or_refuse(source, graph, machine);
+  const auto program_of = [&](const Schedule& schedule) {
+    Program program = generate_program(graph, schedule, machine);
+    for (const QuantizedNode& node : source.nodes) {
+      program.layers.push_back({node.name, std::string(compiler::kind_name(node.op))});
+    }
+    program.single_beat = style == ScheduleStyle::kSerial;
+    return program;
+  };
+  const Schedule schedule = settle_close_calls(
+      schedule_or_refuse(source, graph, machine), graph, machine,
+      [&](const Schedule& trial) { return predict(program_of(trial), board).cycles; });
   observer.dump("4-stages", [&] { return to_text(schedule, graph); });
   verify(schedule, graph, machine);
   observer.needs_bytes(least_footprint(source, graph, schedule));
 
-  Program program = generate_program(graph, schedule, machine);
-  for (const QuantizedNode& node : source.nodes) {
-    program.layers.push_back({node.name, std::string(compiler::kind_name(node.op))});
-  }
-  program.single_beat = style == ScheduleStyle::kSerial;
+  Program program = program_of(schedule);
   observer.dump("5-program", [&] { return to_text(program); });
   verify(program, board.engine);
   std::vector<LayerSchedule> layers =

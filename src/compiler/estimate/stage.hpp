@@ -72,6 +72,8 @@ struct Tiling {
   /// The axis whose rows lie next to each other in a tile, and the one outside it.
   int row_axis() const { return height_outer ? kDepthAxis : kHeightAxis; }
   int slice_axis() const { return height_outer ? kHeightAxis : kDepthAxis; }
+
+  bool operator==(const Tiling&) const = default;
 };
 
 /// What one tile needs of each operand, along one axis.

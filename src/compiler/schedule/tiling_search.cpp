@@ -34,15 +34,15 @@ class Search {
 
   std::vector<PricedTiling> run() && {
     try_widths(even_sizes(extent_[kWidthAxis], 2, kShortestRow));
-    if (frontier_.empty() && stage_.steps.size() == 1) {
+    if (found_.empty() && stage_.steps.size() == 1) {
       std::set<int64_t> widths = even_sizes(extent_[kWidthAxis], 2);
       widths.insert({1, one_pass_width()});
       try_widths(widths);
     }
-    if (frontier_.empty() && only_conv_ != nullptr) {
+    if (found_.empty() && only_conv_ != nullptr) {
       try_chunks();
     }
-    return std::move(frontier_);
+    return std::move(found_);
   }
 
  private:
@@ -153,15 +153,9 @@ class Search {
       return;
     }
     const PricedTiling priced{tiling, layout_.words, cost_.cycles(tiling, summary, layout_)};
-    const auto larger = std::ranges::upper_bound(frontier_, priced.words, {}, &PricedTiling::words);
-    if (std::isinf(priced.cycles) ||
-        (larger != frontier_.begin() && std::prev(larger)->cycles <= priced.cycles)) {
-      return;
+    if (!std::isinf(priced.cycles)) {
+      found_.push_back(priced);
     }
-    frontier_.insert(larger, priced);
-    std::erase_if(frontier_, [&](const PricedTiling& other) {
-      return other.words >= priced.words && other.cycles > priced.cycles;
-    });
   }
 
   const EngineGraph& graph_;
@@ -171,14 +165,30 @@ class Search {
   Axes extent_;
   const ArrayStep* only_conv_;
   TileLayout layout_;
-  std::vector<PricedTiling> frontier_;
+  std::vector<PricedTiling> found_;
 };
 
 }  // namespace
 
+std::vector<PricedTiling> all_tilings(const EngineGraph& graph, const Stage& stage,
+                                      const Machine& machine) {
+  return Search(graph, stage, machine).run();
+}
+
 std::vector<PricedTiling> search_tilings(const EngineGraph& graph, const Stage& stage,
                                          const Machine& machine) {
-  return Search(graph, stage, machine).run();
+  std::vector<PricedTiling> frontier;
+  for (const PricedTiling& priced : all_tilings(graph, stage, machine)) {
+    const auto larger = std::ranges::upper_bound(frontier, priced.words, {}, &PricedTiling::words);
+    if (larger != frontier.begin() && std::prev(larger)->cycles <= priced.cycles) {
+      continue;
+    }
+    frontier.insert(larger, priced);
+    std::erase_if(frontier, [&](const PricedTiling& other) {
+      return other.words >= priced.words && other.cycles > priced.cycles;
+    });
+  }
+  return frontier;
 }
 
 }  // namespace voxsmith::compiler

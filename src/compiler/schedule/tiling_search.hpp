@@ -17,4 +17,8 @@ struct PricedTiling {
 std::vector<PricedTiling> search_tilings(const EngineGraph& graph, const Stage& stage,
                                          const Machine& machine);
 
+/// Every tiling that the search prices, in the order that it meets them.
+std::vector<PricedTiling> all_tilings(const EngineGraph& graph, const Stage& stage,
+                                      const Machine& machine);
+
 }  // namespace voxsmith::compiler
