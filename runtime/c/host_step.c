@@ -46,18 +46,14 @@ static bool write_entries(const voxsmith_host_step* step, const uint8_t* partial
   return allocated;
 }
 
-static voxsmith_span part_of(voxsmith_span whole, int64_t start, int64_t bytes) {
-  return (voxsmith_span){whole.memory + start, whole.offset + start, bytes};
-}
-
 voxsmith_status voxsmith_take_host_step(voxsmith_inference* inference) {
   const voxsmith_engine* engine = inference->model->engine;
   const voxsmith_host_step* step = &inference->segment->step;
   const int64_t planes = step->line_offsets.count;
   const voxsmith_span constants = inference->regions[REGION_CONSTANTS];
   const voxsmith_span partials =
-      part_of(inference->regions[REGION_SCRATCH], step->sums_offset,
-              planes * step->partials * (int64_t)sizeof(voxsmith_partial_sums));
+      voxsmith_part_of(inference->regions[REGION_SCRATCH], step->sums_offset,
+                       planes * step->partials * (int64_t)sizeof(voxsmith_partial_sums));
   const voxsmith_status status = voxsmith_invalidate(engine, partials, inference->error);
   if (status != VOXSMITH_OK) {
     return status;
@@ -69,9 +65,9 @@ voxsmith_status voxsmith_take_host_step(voxsmith_inference* inference) {
   int64_t first = constants.bytes;
   int64_t last = 0;
   for (int64_t plane = 0; plane < planes; ++plane) {
-    first = step->header_offsets.values[plane] < first ? step->header_offsets.values[plane] : first;
-    last = step->line_offsets.values[plane] > last ? step->line_offsets.values[plane] : last;
+    first = voxsmith_least(first, step->header_offsets.values[plane]);
+    last = voxsmith_most(last, step->line_offsets.values[plane]);
   }
-  return voxsmith_flush(engine, part_of(constants, first, last + ISA_LINE_BYTES - first),
+  return voxsmith_flush(engine, voxsmith_part_of(constants, first, last + ISA_LINE_BYTES - first),
                         inference->error);
 }

@@ -1,4 +1,4 @@
-/* It uses only IEEE double + - * /, sqrt and floor, so that every processor gets the same bits. */
+/* It uses only IEEE double + - * /, sqrt, fabs and floor, so every processor gets the same bits. */
 #include <math.h>
 
 #include "registers.h"
@@ -9,10 +9,6 @@ static const double kLargestMultiplier = 32767;
 static const double kBaseDivisor = 1 << ISA_BASE_SHIFT;
 /* What the requantiser's sum can hold besides 127 * (q - mean). */
 static const double kLargestOffsetSum = (1 << (ISA_SUM_BITS - 1)) - 65536;
-
-static double magnitude(double value) {
-  return value < 0 ? -value : value;
-}
 
 static double larger(double a, double b) {
   return a > b ? a : b;
@@ -29,8 +25,8 @@ static voxsmith_channel_scale channel_scale(double factor, double centre, double
                                             double slope) {
   /* The offset travels in the bias, as offset / factor, so the factor cannot be too small. Raising
    * it moves an output by at most 0.2% of the offset. */
-  const double size = larger(magnitude(factor), magnitude(offset) / kLargestOffsetSum);
-  const double steepest = larger(magnitude(slope), 1);
+  const double size = larger(fabs(factor), fabs(offset) / kLargestOffsetSum);
+  const double steepest = larger(fabs(slope), 1);
   double divisor = kBaseDivisor;
   int shift = 0;
   while (shift < ISA_MAX_EXTRA_SHIFT && size * steepest * divisor * 2 <= kLargestMultiplier) {
@@ -46,12 +42,10 @@ static voxsmith_channel_scale channel_scale(double factor, double centre, double
       round_within(offset * divisor / straight - centre, 2 * kLargestOffsetSum);
 
   /* Under a negative factor it is the positive sums that give negative results. */
-  voxsmith_channel_scale scale;
-  scale.bias = (int32_t)offset_sum;
-  scale.multiplier = (int16_t)(factor < 0 ? sloped : straight);
-  scale.negative_multiplier = (int16_t)(factor < 0 ? straight : sloped);
-  scale.shift = (uint8_t)shift;
-  return scale;
+  return (voxsmith_channel_scale){.bias = (int32_t)offset_sum,
+                                  .multiplier = (int16_t)(factor < 0 ? sloped : straight),
+                                  .negative_multiplier = (int16_t)(factor < 0 ? straight : sloped),
+                                  .shift = (uint8_t)shift};
 }
 
 void voxsmith_normalize_scales(const voxsmith_normalize* normalize, const int64_t* sums,

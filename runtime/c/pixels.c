@@ -1,6 +1,4 @@
 /* Reads a row of a picture in each of the forms that files and cameras give. */
-#include <string.h>
-
 #include "resizer.h"
 
 #ifdef __ARM_NEON

@@ -22,10 +22,6 @@ typedef struct {
   voxsmith_refusal* refusal;
 } placing;
 
-static bool out_of_memory(const placing* job) {
-  return voxsmith_refuse_for_memory(job->refusal);
-}
-
 voxsmith_placement voxsmith_plain_placement(const int64_t extent[3]) {
   voxsmith_placement placement = {0};
   for (int axis = 0; axis < 3; ++axis) {
@@ -64,7 +60,7 @@ static bool measure_intensities(const placing* job) {
                                             stream_channel};
     if (!voxsmith_find_scaling(job->settings, channel, stream,
                                &placed->channels[channel].scaling)) {
-      return out_of_memory(job);
+      return voxsmith_refuse_for_memory(job->refusal);
     }
   }
   *(job->is_resampled ? &placed->scales_resampled : &placed->scales_stored) = true;
@@ -117,7 +113,7 @@ static bool trim(const placing* job) {
                       .first = {INT64_MAX, INT64_MAX, INT64_MAX}};
   for (int64_t channel = 0; channel < job->placed->scan.voxels.channels; ++channel) {
     if (!voxsmith_visit_placed(job->placed, channel, widen_foreground, &found)) {
-      return out_of_memory(job);
+      return voxsmith_refuse_for_memory(job->refusal);
     }
   }
   voxsmith_placement* placement = &job->placed->placement;
@@ -235,7 +231,7 @@ static bool measure_ranges(const placing* job) {
     const voxsmith_channel_source stream = {&(channel_stream){.placed = placed, .channel = channel},
                                             stream_channel};
     if (!voxsmith_find_range(stream, placed->channels[channel].range)) {
-      return out_of_memory(job);
+      return voxsmith_refuse_for_memory(job->refusal);
     }
   }
   placed->clips_to_range = true;
@@ -290,7 +286,7 @@ bool voxsmith_place_scan(const voxsmith_settings* settings, const int64_t* windo
     return voxsmith_refuse(refusal, "Give one value, or one for each channel",
                            "the mean or the deviation does not suit its channels");
   }
-  bool good = placed->channels != NULL || out_of_memory(&job);
+  bool good = placed->channels != NULL || voxsmith_refuse_for_memory(refusal);
   for (const char* step = voxsmith_steps_names[settings->steps]; good && *step != '\0';) {
     good = *step == 't' ? trim(&job) : *step == 'r' ? resample(&job) : measure_intensities(&job);
     step += strcspn(step, ",");

@@ -264,13 +264,10 @@ static bool set_frame_sampling(voxsmith_settings* settings, const char* text) {
 }
 
 static bool set_antialias(voxsmith_settings* settings, const char* text) {
-  for (int index = VOXSMITH_AUTO; index <= VOXSMITH_OFF; ++index) {
-    if (is(text, voxsmith_antialias_names[index])) {
-      settings->antialias = (voxsmith_antialias)index;
-      return true;
-    }
-  }
-  return false;
+  int chosen = settings->antialias;
+  const bool good = choose(text, voxsmith_antialias_names, 3, &chosen);
+  settings->antialias = (voxsmith_antialias)chosen;
+  return good;
 }
 
 static bool set_crop_rounding(voxsmith_settings* settings, const char* text) {
