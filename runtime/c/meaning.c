@@ -54,15 +54,10 @@ static void fill(float* values, int64_t count, float value) {
   }
 }
 
-static voxsmith_box whole_result(const voxsmith_blending* job) {
-  voxsmith_box whole = {0};
-  memcpy(whole.extent, job->placement.stored, sizeof whole.extent);
-  return whole;
-}
-
 static bool write_unseen_tile(const void* argument, int64_t index) {
   const voxsmith_blending* job = argument;
-  const voxsmith_box tile = voxsmith_tile(whole_result(job), kTileSize, index);
+  const voxsmith_box tile =
+      voxsmith_tile(voxsmith_whole_box(job->placement.stored), kTileSize, index);
   float* values = voxsmith_allocate_box(tile, 1);
   if (values == NULL) {
     return false;
@@ -79,8 +74,8 @@ static bool write_unseen_tile(const void* argument, int64_t index) {
 }
 
 bool voxsmith_write_unseen(const voxsmith_blending* job) {
-  return job->workers.run(job->workers.context, voxsmith_tile_count(whole_result(job), kTileSize),
-                          write_unseen_tile, job);
+  const int64_t tiles = voxsmith_tile_count(voxsmith_whole_box(job->placement.stored), kTileSize);
+  return job->workers.run(job->workers.context, tiles, write_unseen_tile, job);
 }
 
 typedef struct {

@@ -1,18 +1,11 @@
 /* Reading a scan as the model sees it, from the stored voxels and a tile at a time. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "scan.h"
 
 /* Along each axis, of the stored voxels and of the new ones. */
 static const double kTileSize = 64;
-
-static voxsmith_box model_grid(const voxsmith_placement* placement) {
-  voxsmith_box grid = placement->kept;
-  memset(grid.origin, 0, sizeof grid.origin);
-  return grid;
-}
 
 static voxsmith_box moved(voxsmith_box box, const int64_t by[3]) {
   for (int axis = 0; axis < 3; ++axis) {
@@ -65,9 +58,7 @@ static float* read_tile(const voxsmith_placed_scan* placed, int64_t channel, vox
   const voxsmith_placement* placement = &placed->placement;
   const voxsmith_box wanted = moved(tile, placement->kept.origin);
   const voxsmith_box kept = voxsmith_common_box(wanted, placement->kept);
-  voxsmith_box filled = {0};
-  memcpy(filled.extent, placement->resampled, sizeof filled.extent);
-  filled = voxsmith_common_box(filled, kept);
+  const voxsmith_box filled = voxsmith_common_box(voxsmith_whole_box(placement->resampled), kept);
   float* values = padded(read_resampled(placed, channel, filled), filled, kept);
   if (values != NULL && placed->scales_resampled) {
     voxsmith_apply_scaling(&placed->channels[channel].scaling, values,
@@ -100,8 +91,10 @@ static bool fill_tile(const void* argument, int64_t index) {
 
 bool voxsmith_read_placed(const voxsmith_placed_scan* placed, const int64_t origin[3],
                           const voxsmith_voxels* target) {
-  reading job = {.placed = placed, .origin = origin, .target = target};
-  memcpy(job.whole.extent, target->extent, sizeof target->extent);
+  reading job = {.placed = placed,
+                 .origin = origin,
+                 .target = target,
+                 .whole = voxsmith_whole_box(target->extent)};
   find_tile_size(&placed->placement, job.tile_size);
   const int64_t count = voxsmith_tile_count(job.whole, job.tile_size) * target->channels;
   return placed->workers.run(placed->workers.context, count, fill_tile, &job);
@@ -110,7 +103,7 @@ bool voxsmith_read_placed(const voxsmith_placed_scan* placed, const int64_t orig
 bool voxsmith_visit_placed(const voxsmith_placed_scan* placed, int64_t channel,
                            void (*visit)(void* state, const float* values, voxsmith_box box),
                            void* state) {
-  const voxsmith_box grid = model_grid(&placed->placement);
+  const voxsmith_box grid = voxsmith_whole_box(placed->placement.kept.extent);
   int64_t tile_size[3];
   find_tile_size(&placed->placement, tile_size);
   for (int64_t index = 0; index < voxsmith_tile_count(grid, tile_size); ++index) {

@@ -26,6 +26,8 @@ typedef struct {
   int64_t extent[3];
 } voxsmith_box;
 
+/* The box of that extent at the origin. */
+voxsmith_box voxsmith_whole_box(const int64_t extent[3]);
 /* With no voxels if the two do not meet. */
 voxsmith_box voxsmith_common_box(voxsmith_box first, voxsmith_box second);
 /* The boxes, of `size` at most, that make up `whole`. */

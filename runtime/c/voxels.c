@@ -4,6 +4,10 @@
 
 #include "scan.h"
 
+voxsmith_box voxsmith_whole_box(const int64_t extent[3]) {
+  return (voxsmith_box){.extent = {extent[0], extent[1], extent[2]}};
+}
+
 voxsmith_box voxsmith_common_box(voxsmith_box first, voxsmith_box second) {
   voxsmith_box common;
   for (int axis = 0; axis < 3; ++axis) {
