@@ -6,6 +6,14 @@
 static const char kLetters[] = "CDHW";
 enum { MOST_AXES = 4, UNNAMED = '?' };
 
+bool voxsmith_is_possible_size(voxsmith_integers dims) {
+  double elements = 1;
+  for (int64_t axis = 0; axis < dims.count; ++axis) {
+    elements *= (double)voxsmith_most(dims.values[axis], 0);
+  }
+  return dims.count >= 0 && elements >= 1 && elements <= VOXSMITH_MOST_ELEMENTS;
+}
+
 /* Axes of size 1 take the letters that are left: the channels at either end, then in order. */
 static void name_axes_of_one(char* axes, int64_t rank, int64_t channels) {
   char* end = axes[0] == UNNAMED ? &axes[0] : &axes[rank - 1];

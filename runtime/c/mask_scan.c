@@ -5,8 +5,6 @@
 #include "internal.h"
 #include "scan.h"
 
-static const double kMostElements = 1 << 29;
-
 typedef struct {
   voxsmith_model* model;
   voxsmith_placed_scan placed;
@@ -37,12 +35,10 @@ int32_t voxsmith_largest_label(const voxsmith_model* model) {
 }
 
 static bool is_possible(const voxsmith_voxels* voxels) {
-  double elements = (double)voxels->channels;
-  for (int axis = 0; axis < 3; ++axis) {
-    elements *= (double)voxsmith_most(voxels->extent[axis], 0);
-  }
-  return voxels->values != NULL && (unsigned)voxels->type <= VOXSMITH_INT32 && elements >= 1 &&
-         elements <= kMostElements;
+  const int64_t dims[] = {voxels->channels, voxels->extent[0], voxels->extent[1],
+                          voxels->extent[2]};
+  return voxels->values != NULL && (unsigned)voxels->type <= VOXSMITH_INT32 &&
+         voxsmith_is_possible_size((voxsmith_integers){4, dims});
 }
 
 static bool holds_label(voxsmith_type type, int32_t label) {
@@ -73,8 +69,8 @@ static bool check_arrays(const voxsmith_model* model, const voxsmith_voxels* sca
   const int64_t channels = model->program.inputs[0].layout.channels;
   if (!is_possible(scan)) {
     return voxsmith_refuse(refusal, "Give a scan of a voxsmith_type",
-                           "the scan is empty, of no known type, or past the limit of %.0f values",
-                           kMostElements);
+                           "the scan is empty, of no known type, or past the limit of %d values",
+                           VOXSMITH_MOST_ELEMENTS);
   }
   if (scan->channels != channels) {
     return voxsmith_refuse(refusal, "Give a channel for each modality, in the model's order",

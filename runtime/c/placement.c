@@ -7,7 +7,6 @@
 #include "resizer.h"
 #include "scan.h"
 
-static const double kMostElements = 1 << 29;
 /* Resampling that would move no value by more than this share of a voxel is left out. */
 static const double kNegligibleShift = 1e-3;
 /* nnU-Net takes the nearest slice along an axis that is this much coarser than another. */
@@ -139,7 +138,8 @@ static double zoom_along(const placing* job, int axis) {
 }
 
 static bool is_possible(const placing* job, const double size[3]) {
-  return size[0] * size[1] * size[2] * (double)job->placed->scan.voxels.channels <= kMostElements;
+  return size[0] * size[1] * size[2] * (double)job->placed->scan.voxels.channels <=
+         VOXSMITH_MOST_ELEMENTS;
 }
 
 static bool find_size_at_spacing(const placing* job, int64_t size[3]) {
@@ -156,10 +156,10 @@ static bool find_size_at_spacing(const placing* job, int64_t size[3]) {
     const voxsmith_scan* scan = &job->placed->scan;
     return voxsmith_refuse(
         job->refusal, "Check the spacing and the units in its header, or give --spacing keep",
-        "its voxels of %g x %g x %g mm cannot be resampled to the model's within the limit of %.0f "
+        "its voxels of %g x %g x %g mm cannot be resampled to the model's within the limit of %d "
         "values",
         voxsmith_spacing(scan, 0), voxsmith_spacing(scan, 1), voxsmith_spacing(scan, 2),
-        kMostElements);
+        VOXSMITH_MOST_ELEMENTS);
   }
   for (int axis = 0; axis < 3; ++axis) {
     size[axis] = (int64_t)sizes[axis];
@@ -249,7 +249,8 @@ static bool resample(placing* job) {
   voxsmith_resized_extent(settings, at_spacing, size);
   if (!is_possible(job, (double[]){(double)size[0], (double)size[1], (double)size[2]})) {
     return voxsmith_refuse(job->refusal, "Resize it to less",
-                           "once resized it is more than the limit of %.0f values", kMostElements);
+                           "once resized it is more than the limit of %d values",
+                           VOXSMITH_MOST_ELEMENTS);
   }
   const bool takes_one_size = !job->slides && !settings->crop && settings->resize_count == 0;
   if (job->window != NULL && takes_one_size && nearly_fills_window(job, size)) {

@@ -7,7 +7,6 @@
 #include "internal.h"
 #include "resizer.h"
 
-static const double kMostElements = 1 << 29;
 static const int64_t kMostColours = 4;
 
 static float value_at(const voxsmith_sample* sample, int64_t index) {
@@ -94,14 +93,6 @@ static void scatter(const float* source, const voxsmith_layout* layout, int64_t 
   }
 }
 
-static bool is_possible(voxsmith_integers dims) {
-  double elements = 1;
-  for (int64_t axis = 0; axis < dims.count; ++axis) {
-    elements *= dims.values[axis] > 0 ? (double)dims.values[axis] : 0;
-  }
-  return dims.count >= 0 && elements >= 1 && elements <= kMostElements;
-}
-
 bool voxsmith_takes_pictures(const voxsmith_model* model, int input) {
   const voxsmith_placed_port* port = &model->program.inputs[input];
   return voxsmith_is_picture(&model->settings, port->visible.name,
@@ -136,7 +127,7 @@ static bool find_layout(const voxsmith_placed_port* port, source_clip* clip) {
   const voxsmith_settings* settings = clip->settings;
   const voxsmith_integers dims = {clip->sample->rank, clip->sample->dims};
   const voxsmith_integers port_dims = {port->visible.rank, port->visible.dims};
-  if (!is_possible(dims) ||
+  if (!voxsmith_is_possible_size(dims) ||
       !voxsmith_layout_for_port(dims, settings->axes, port_dims, &port->layout, &clip->layout)) {
     return false;
   }
@@ -150,7 +141,7 @@ static bool find_layout(const voxsmith_placed_port* port, source_clip* clip) {
   const bool colours_for_width =
       clip->extent[2] <= kMostColours && port->layout.extent[2] > 2 * kMostColours;
   return clip->layout.channels == port->layout.channels && !colours_for_width &&
-         is_possible((voxsmith_integers){3, size}) &&
+         voxsmith_is_possible_size((voxsmith_integers){3, size}) &&
          (settings->crop || memcmp(size, port->layout.extent, sizeof size) == 0);
 }
 

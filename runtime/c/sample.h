@@ -146,6 +146,10 @@ typedef struct {
   const int64_t* values;
 } voxsmith_integers;
 
+enum { VOXSMITH_MOST_ELEMENTS = 1 << 29 };
+/* Whether an array of these sizes has an element, and no more than that limit. */
+bool voxsmith_is_possible_size(voxsmith_integers dims);
+
 /* Where a row starts, of the D * H that a channel has. */
 static inline int64_t voxsmith_row_start(const voxsmith_layout* layout, int64_t channel, int64_t d,
                                          int64_t h) {
