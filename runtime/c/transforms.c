@@ -10,19 +10,15 @@ typedef struct {
   float fraction; /* Of the next value. */
 } resize_tap;
 
-static bool same_extent(const int64_t first[3], const int64_t second[3]) {
-  return memcmp(first, second, 3 * sizeof *first) == 0;
-}
-
-static float* allocate_channel(const int64_t extent[3]) {
-  return calloc((size_t)voxsmith_volume(extent), sizeof(float));
-}
-
-static bool resize_axis(bool nearest, const float* source, const int64_t from[3], int axis,
-                        int64_t size, float* target) {
+/* Into a new array of the extent `to`, which differs from `from` along that axis alone. */
+static float* resize_axis(bool nearest, const float* source, const int64_t from[3], int axis,
+                          const int64_t to[3]) {
+  const int64_t size = to[axis];
   resize_tap* taps = calloc((size_t)size, sizeof *taps);
-  if (taps == NULL) {
-    return false;
+  float* resized = taps != NULL ? calloc((size_t)voxsmith_volume(to), sizeof *resized) : NULL;
+  if (resized == NULL) {
+    free(taps);
+    return NULL;
   }
   const int64_t old_size = from[axis];
   for (int64_t index = 0; index < size; ++index) {
@@ -32,7 +28,7 @@ static bool resize_axis(bool nearest, const float* source, const int64_t from[3]
   }
   const int64_t inner = (axis < 1 ? from[1] : 1) * (axis < 2 ? from[2] : 1);
   const float* end = source + voxsmith_volume(from);
-  for (; source < end; source += old_size * inner) {
+  for (float* target = resized; source < end; source += old_size * inner) {
     for (int64_t index = 0; index < size; ++index) {
       const float fraction = taps[index].fraction;
       const float* low = source + taps[index].source * inner;
@@ -43,34 +39,27 @@ static bool resize_axis(bool nearest, const float* source, const int64_t from[3]
     }
   }
   free(taps);
-  return true;
+  return resized;
 }
 
-/* As torch.nn.functional.interpolate without align_corners: "trilinear" or "nearest-exact". */
-static bool resize(bool nearest, const float* source, const int64_t from[3], float* target,
-                   const int64_t to[3]) {
-  if (same_extent(from, to)) {
-    memcpy(target, source, (size_t)voxsmith_volume(to) * sizeof *target);
-  }
+/* As torch.nn.functional.interpolate without align_corners: "trilinear" or "nearest-exact". The
+ * two extents differ. The caller frees the result, which is NULL when out of memory. */
+static float* resize(bool nearest, const float* source, const int64_t from[3],
+                     const int64_t to[3]) {
   int64_t extent[3] = {from[0], from[1], from[2]};
-  float* earlier = NULL;
-  bool good = true;
+  float* resized = NULL;
   // Shrinking first keeps every step within the larger of the two sizes.
-  for (int step = 0; good && step < 6; ++step) {
+  for (int step = 0; source != NULL && step < 6; ++step) {
     const int axis = step % 3;
     if (step < 3 ? to[axis] < extent[axis] : to[axis] > extent[axis]) {
       const int64_t before[3] = {extent[0], extent[1], extent[2]};
       extent[axis] = to[axis];
-      const bool is_last = same_extent(extent, to);
-      float* between = is_last ? NULL : allocate_channel(extent);
-      good = (is_last || between != NULL) &&
-             resize_axis(nearest, source, before, axis, to[axis], is_last ? target : between);
-      free(earlier);
-      source = earlier = between;
+      float* next = resize_axis(nearest, source, before, axis, extent);
+      free(resized);
+      source = resized = next;
     }
   }
-  free(earlier);
-  return good;
+  return resized;
 }
 
 void voxsmith_cut(const void* source, const int64_t whole[3], const int64_t origin[3], void* target,
@@ -138,7 +127,7 @@ bool voxsmith_fit(const voxsmith_settings* settings, bool is_mask, const float* 
                   const int64_t stored[3], float* target, const int64_t extent[3]) {
   int64_t size[3];
   voxsmith_resized_extent(settings, stored, size);
-  if (same_extent(size, stored)) {
+  if (memcmp(size, stored, sizeof size) == 0) {
     cut_centre(settings, source, stored, target, extent);
     return true;
   }
@@ -148,8 +137,8 @@ bool voxsmith_fit(const voxsmith_settings* settings, bool is_mask, const float* 
   // Only frames are antialiased, so then this resizes the depth alone.
   const bool antialias = !is_mask && voxsmith_antialiases(settings, extent);
   const int64_t to[3] = {size[0], antialias ? stored[1] : size[1], antialias ? stored[2] : size[2]};
-  float* resized = allocate_channel(to);
-  bool good = resized != NULL && resize(is_mask, source, stored, resized, to);
+  float* resized = resize(is_mask, source, stored, to);
+  bool good = resized != NULL;
   if (good && antialias) {
     good = fit_frames(settings, resized, to, target, extent);
   } else if (good) {
