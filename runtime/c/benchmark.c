@@ -39,7 +39,7 @@ static voxsmith_status read_plan(const voxsmith_model* model, benchmark_plan* pl
 
 /* A long read, a long write, and a read of one beat at a time. */
 static voxsmith_status time_runs(voxsmith_model* model, const benchmark_plan* plan,
-                                 voxsmith_counters counters[RUNS]) {
+                                 int64_t counters[RUNS][ISA_COUNTERS]) {
   // It has no owner, since it empties the ring.
   voxsmith_inference run = {.model = model, .segments_left = 1};
   run.regions[REGION_CONSTANTS].bytes = sizeof plan->instructions;
@@ -60,7 +60,7 @@ static voxsmith_status time_runs(voxsmith_model* model, const benchmark_plan* pl
     timed.flags = index == 2 ? CONTROL_SINGLE_BEAT : 0;
     voxsmith_enqueue(&timed);
     status = voxsmith_await(&timed);
-    counters[index] = voxsmith_public_counters(timed.counters);
+    memcpy(counters[index], timed.counters, sizeof timed.counters);
   }
   voxsmith_release(model->engine, &block);
   return status;
@@ -131,7 +131,7 @@ static voxsmith_status write_board(voxsmith_model* model, const benchmark_plan* 
 voxsmith_status voxsmith_benchmark(voxsmith_model* model, voxsmith_memory_speed* speed,
                                    const char* board_path) {
   benchmark_plan plan = {0};
-  voxsmith_counters runs[RUNS];
+  int64_t runs[RUNS][ISA_COUNTERS];
   voxsmith_status status = read_plan(model, &plan);
   if (status == VOXSMITH_OK) {
     status = time_runs(model, &plan, runs);
@@ -140,9 +140,11 @@ voxsmith_status voxsmith_benchmark(voxsmith_model* model, voxsmith_memory_speed*
     return status;
   }
   const double mhz = model->engine->clock_mhz;
-  const double beat_cycles = (double)runs[2].cycles / (double)runs[2].read_bursts;
-  speed->read_mb_per_s = mhz * (double)runs[0].read_bytes / (double)runs[0].cycles;
-  speed->write_mb_per_s = mhz * (double)runs[1].write_bytes / (double)runs[1].cycles;
+  const double beat_cycles = (double)runs[2][COUNTER_CYCLES] / (double)runs[2][COUNTER_READ_BURSTS];
+  speed->read_mb_per_s =
+      mhz * (double)runs[0][COUNTER_READ_BYTES] / (double)runs[0][COUNTER_CYCLES];
+  speed->write_mb_per_s =
+      mhz * (double)runs[1][COUNTER_WRITE_BYTES] / (double)runs[1][COUNTER_CYCLES];
   speed->read_latency_ns = fmax(beat_cycles - plan.turnaround_cycles, 1) * 1000 / mhz;
   voxsmith_file board = {0};
   if (board_path != NULL) {

@@ -118,9 +118,8 @@ voxsmith_status voxsmith_read_optional_file(voxsmith_engine* engine, const char*
 /* voxsmith_load from bytes, without a self-test or preprocessing. `folder` names it in errors. */
 voxsmith_status voxsmith_load_program(voxsmith_engine* engine, const char* folder,
                                       voxsmith_file program, voxsmith_file constants,
-                                      voxsmith_model** model);
+                                      int state_count, voxsmith_model** model);
 size_t voxsmith_total_elements(const voxsmith_placed_port* ports, int count);
-voxsmith_counters voxsmith_public_counters(const int64_t counters[ISA_COUNTERS]);
 
 /* prepare.c */
 bool voxsmith_takes_pictures(const voxsmith_model* model, int input);

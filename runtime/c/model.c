@@ -118,9 +118,9 @@ static voxsmith_status keep_if_good(voxsmith_status status, voxsmith_model** mod
   return status;
 }
 
-static voxsmith_status load_program(voxsmith_engine* engine, const char* folder,
-                                    voxsmith_file program, voxsmith_file constants, int state_count,
-                                    voxsmith_model** model) {
+voxsmith_status voxsmith_load_program(voxsmith_engine* engine, const char* folder,
+                                      voxsmith_file program, voxsmith_file constants,
+                                      int state_count, voxsmith_model** model) {
   const size_t folder_bytes = strlen(folder) + 1;
   *model = calloc(1, sizeof **model + folder_bytes);
   if (*model == NULL) {
@@ -130,12 +130,6 @@ static voxsmith_status load_program(voxsmith_engine* engine, const char* folder,
   (*model)->folder = memcpy(*model + 1, folder, folder_bytes);
   (*model)->state_count = state_count;
   return keep_if_good(install(*model, program, constants), model);
-}
-
-voxsmith_status voxsmith_load_program(voxsmith_engine* engine, const char* folder,
-                                      voxsmith_file program, voxsmith_file constants,
-                                      voxsmith_model** model) {
-  return load_program(engine, folder, program, constants, 0, model);
 }
 
 static voxsmith_status read_samples_and_settings(voxsmith_model* model) {
@@ -176,7 +170,8 @@ voxsmith_status voxsmith_load(voxsmith_engine* engine, const char* folder, voxsm
   }
   if (status == VOXSMITH_OK) {
     const long count = state.size > 0 ? strtol(state.bytes, NULL, 10) : 0;
-    status = load_program(engine, folder, program, constants, (int)clamp(count, 0, INT_MAX), model);
+    status = voxsmith_load_program(engine, folder, program, constants,
+                                   (int)clamp(count, 0, INT_MAX), model);
   }
   free((void*)state.bytes);
   free((void*)program.bytes);
@@ -245,14 +240,10 @@ double voxsmith_timeout(const voxsmith_model* model) {
   return (double)model->timeout_ns / 1e9;
 }
 
-voxsmith_counters voxsmith_public_counters(const int64_t counters[ISA_COUNTERS]) {
-  return (voxsmith_counters){.cycles = counters[COUNTER_CYCLES],
-                             .read_bytes = counters[COUNTER_READ_BYTES],
-                             .write_bytes = counters[COUNTER_WRITE_BYTES],
-                             .weight_bytes = counters[COUNTER_WEIGHT_BYTES],
-                             .read_bursts = counters[COUNTER_READ_BURSTS]};
-}
-
 voxsmith_counters voxsmith_last_counters(const voxsmith_model* model) {
-  return voxsmith_public_counters(model->counters);
+  return (voxsmith_counters){.cycles = model->counters[COUNTER_CYCLES],
+                             .read_bytes = model->counters[COUNTER_READ_BYTES],
+                             .write_bytes = model->counters[COUNTER_WRITE_BYTES],
+                             .weight_bytes = model->counters[COUNTER_WEIGHT_BYTES],
+                             .read_bursts = model->counters[COUNTER_READ_BURSTS]};
 }

@@ -28,8 +28,7 @@ struct voxsmith_stream {
   voxsmith_window waiting;
   uint8_t* waiting_input;
   const int8_t* waiting_blank_answer;
-  int input_count;
-  voxsmith_frame_packer packers[];
+  voxsmith_frame_packer packers[]; /* One for each input. */
 };
 
 static char* error_of(const voxsmith_stream* stream) {
@@ -133,7 +132,7 @@ static const char* obstacle(const voxsmith_stream* stream, int input) {
 
 static voxsmith_status make_packers(voxsmith_stream* stream) {
   voxsmith_model* model = stream->model;
-  for (int input = 0; input < stream->input_count; ++input) {
+  for (int input = 0; input < voxsmith_input_count(stream->model); ++input) {
     const char* why = obstacle(stream, input);
     if (why != NULL) {
       return voxsmith_fail(error_of(stream), VOXSMITH_BAD_INPUT,
@@ -173,7 +172,6 @@ voxsmith_status voxsmith_stream_open(voxsmith_model* model, const voxsmith_strea
   }
   opened->model = model;
   opened->options = *options;
-  opened->input_count = inputs;
   model->has_stream = true;
   status = describe_frames(opened);
   status = status == VOXSMITH_OK ? make_packers(opened) : status;
@@ -194,7 +192,7 @@ void voxsmith_stream_close(voxsmith_stream* stream) {
     voxsmith_cancel(stream->model);
   }
   stream->model->has_stream = false;
-  for (int input = 0; input < stream->input_count; ++input) {
+  for (int input = 0; input < voxsmith_input_count(stream->model); ++input) {
     voxsmith_free_packer(&stream->packers[input]);
   }
   for (int64_t index = 0; index < stream->capacity; ++index) {
@@ -253,7 +251,7 @@ static void assemble(voxsmith_stream* stream) {
   int8_t* steps = model->input_steps;
   bool is_blank = true;
   size_t offset = 0;
-  for (int input = 0; input < stream->input_count; ++input) {
+  for (int input = 0; input < voxsmith_input_count(stream->model); ++input) {
     const voxsmith_frame_packer* packer = &stream->packers[input];
     const int64_t depth = packer->clip->layout.extent[0];
     for (int64_t index = 0; index < depth; ++index) {
@@ -336,7 +334,7 @@ voxsmith_status voxsmith_stream_push(voxsmith_stream* stream, const uint8_t* fra
   if (pixels.kind == PIXELS_NV12) {
     pixels.chroma = frame + stream->options.height * pixels.row_step;
   }
-  for (int input = 0; input < stream->input_count; ++input) {
+  for (int input = 0; input < voxsmith_input_count(stream->model); ++input) {
     voxsmith_pack_frame(&stream->packers[input], &pixels, (void*)buffer);
     buffer += stream->packers[input].frame_bytes;
   }

@@ -98,7 +98,7 @@ Runner::Runner(Device& device, const Program& program, const QuantizedGraph& gra
   const voxsmith_file constants{reinterpret_cast<const char*>(program.constants.data()),
                                 program.constants.size()};
   loaded_->check(voxsmith_load_program(&loaded_->engine, "simulation", {words.data(), words.size()},
-                                       constants, &loaded_->model));
+                                       constants, /*state_count=*/0, &loaded_->model));
 }
 
 Runner::~Runner() = default;
