@@ -139,26 +139,6 @@ static voxsmith_status try_patterns(const session* board, voxsmith_pattern first
   return ok_unless(board, status);
 }
 
-static voxsmith_status try_ddr(session* board) {
-  return try_patterns(board, PATTERN_DDR, PATTERN_DDR);
-}
-
-static voxsmith_status try_buffer(session* board) {
-  return try_patterns(board, PATTERN_BUFFER, PATTERN_BUFFER);
-}
-
-static voxsmith_status try_lanes(session* board) {
-  return try_patterns(board, PATTERN_LANES, PATTERN_TABLES);
-}
-
-static voxsmith_status try_ring(session* board) {
-  return try_patterns(board, PATTERN_RING, PATTERN_INVERTED_RING);
-}
-
-static voxsmith_status try_norms(session* board) {
-  return try_patterns(board, PATTERN_CHANNELS, PATTERN_CHANNELS);
-}
-
 static voxsmith_status try_self_test(session* board) {
   // The second run is the steady state.
   const voxsmith_status status = voxsmith_self_test(board->model);
@@ -196,13 +176,24 @@ static voxsmith_status compare_time(session* board) {
   return VOXSMITH_OK;
 }
 
-static const struct {
+/* A step either has a function to take it, or runs the patterns from `first` to `last`. */
+static const struct step {
   const char* name;
   voxsmith_status (*take)(session*);
-} kSteps[] = {{"registers", try_registers}, {"bundle", try_bundle},  {"clock", try_clock},
-              {"cache", try_cache},         {"DDR", try_ddr},        {"buffer", try_buffer},
-              {"lanes", try_lanes},         {"ring", try_ring},      {"norms", try_norms},
-              {"self-test", try_self_test}, {"DDR speed", time_ddr}, {"time", compare_time}};
+  voxsmith_pattern first;
+  voxsmith_pattern last;
+} kSteps[] = {{"registers", .take = try_registers},
+              {"bundle", .take = try_bundle},
+              {"clock", .take = try_clock},
+              {"cache", .take = try_cache},
+              {"DDR", .first = PATTERN_DDR, .last = PATTERN_DDR},
+              {"buffer", .first = PATTERN_BUFFER, .last = PATTERN_BUFFER},
+              {"lanes", .first = PATTERN_LANES, .last = PATTERN_TABLES},
+              {"ring", .first = PATTERN_RING, .last = PATTERN_INVERTED_RING},
+              {"norms", .first = PATTERN_CHANNELS, .last = PATTERN_CHANNELS},
+              {"self-test", .take = try_self_test},
+              {"DDR speed", .take = time_ddr},
+              {"time", .take = compare_time}};
 
 voxsmith_status voxsmith_bring_up(voxsmith_engine* engine,
                                   const voxsmith_bring_up_options* options) {
@@ -213,9 +204,11 @@ voxsmith_status voxsmith_bring_up(voxsmith_engine* engine,
                          options->report_path, strerror(errno));
   }
   voxsmith_status status = VOXSMITH_OK;
-  for (size_t step = 0; status == VOXSMITH_OK && step < sizeof kSteps / sizeof *kSteps; ++step) {
-    say(&board, "%-10s ", kSteps[step].name);
-    status = kSteps[step].take(&board);
+  for (size_t index = 0; status == VOXSMITH_OK && index < sizeof kSteps / sizeof *kSteps; ++index) {
+    const struct step* step = &kSteps[index];
+    say(&board, "%-10s ", step->name);
+    status =
+        step->take != NULL ? step->take(&board) : try_patterns(&board, step->first, step->last);
   }
   if (status == VOXSMITH_OK) {
     say(&board, "The board works.\n\n");
