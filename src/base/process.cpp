@@ -20,23 +20,16 @@
 namespace voxsmith {
 namespace {
 
-struct Children {
-  std::mutex mutex;
-  std::set<pid_t> running;
-};
-
-Children& children() {
-  static Children all;
-  return all;
-}
+std::mutex children_mutex;
+std::set<pid_t> running_children;
 
 /// A child is forgotten before it is waited for, as its number may then go to another process.
 void note_running(pid_t child, bool running) {
-  const std::scoped_lock lock(children().mutex);
+  const std::scoped_lock lock(children_mutex);
   if (running) {
-    children().running.insert(child);
+    running_children.insert(child);
   } else {
-    children().running.erase(child);
+    running_children.erase(child);
   }
 }
 
@@ -107,8 +100,8 @@ void run_or_fail(const std::vector<std::string>& arguments, const Path& folder) 
 }
 
 void signal_running_processes(int number) {
-  const std::scoped_lock lock(children().mutex);
-  for (const pid_t child : children().running) {
+  const std::scoped_lock lock(children_mutex);
+  for (const pid_t child : running_children) {
     kill(child, number);
   }
 }
