@@ -14,11 +14,13 @@
 // clang-format on
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <sstream>
 #include <variant>
 
@@ -267,11 +269,8 @@ std::string format_value(const Field& field) {
       Overloaded{[](const std::string* text) { return toml_text(*text); },
                  [](const Family* family) { return toml_text(kFamilyNames[size_t(*family)]); },
                  [](const Names* names) {
-                   std::string list;
-                   for (const std::string& name : *names) {
-                     list += (list.empty() ? "" : ", ") + toml_text(name);
-                   }
-                   return "[" + list + "]";
+                   return fmt::format("[{}]",
+                                      fmt::join(std::views::transform(*names, toml_text), ", "));
                  },
                  [](const auto* number) { return fmt::format("{}", *number); }},
       field.value);
