@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/integers.hpp"
 
 namespace voxsmith {
 namespace {
@@ -10,10 +11,6 @@ namespace {
 constexpr int kAddressBytes = 5;
 constexpr int kResponseBits = 2;
 constexpr unsigned kSlaveError = 2;
-
-bool has(unsigned mask, int port) {
-  return (mask >> port & 1) != 0;
-}
 
 unsigned bit_if(bool condition, int port) {
   return condition ? 1U << port : 0;
@@ -34,7 +31,7 @@ AxiMemory::AddressPins::AddressPins(const VerilatedEngine& engine, const std::st
       type(engine.pin(channel + "burst")) {}
 
 std::optional<AxiAddress> AxiMemory::AddressPins::offer(int port) const {
-  if (!has(valid.get(), port)) {
+  if (!has_bit(valid.get(), port)) {
     return std::nullopt;
   }
   return AxiAddress{address.number(port, kAddressBytes), *length.field(port, 1), size.bits(port, 3),
@@ -125,7 +122,7 @@ void AxiMemory::sample(int64_t cycle) {
   const unsigned active = offers | offers_ | read_valid_.get() | response_valid_.get();
   offers_ = offers;
   for (int index = 0; active >> index != 0; ++index) {
-    if (has(active, index)) {
+    if (has_bit(active, index)) {
       sample_port(index, cycle);
     }
   }
@@ -133,7 +130,7 @@ void AxiMemory::sample(int64_t cycle) {
 
 void AxiMemory::sample_port(int index, int64_t cycle) {
   Port& port = ports_[index];
-  if (port.offers_read_beat && has(read_ready_.get(), index)) {
+  if (port.offers_read_beat && has_bit(read_ready_.get(), index)) {
     port.offers_read_beat = false;
     ++port.reads.front().beats_moved;
     if (ddr_.rest_of_read(index).beats == 1) {
@@ -143,27 +140,27 @@ void AxiMemory::sample_port(int index, int64_t cycle) {
     ddr_.take_read_beat(index);
     last_transfer_ = cycle;
   }
-  if (port.offers_response && has(response_ready_.get(), index)) {
+  if (port.offers_response && has_bit(response_ready_.get(), index)) {
     land_write(index);
     last_transfer_ = cycle;
   }
 
   const std::optional<AxiWriteBeat> beat = offered_write_beat(index);
-  const bool takes_beat = has(write_ready_.get(), index);
+  const bool takes_beat = has_bit(write_ready_.get(), index);
   port.write_beat.observe(beat, takes_beat, "W", index);
   if (beat && takes_beat) {
     take_write_beat(index, *beat, cycle);
   }
 
   const std::optional<AxiAddress> read = read_address_.offer(index);
-  const bool takes_read = has(read_address_.ready.get(), index);
+  const bool takes_read = has_bit(read_address_.ready.get(), index);
   port.read_address.observe(read, takes_read, "AR", index);
   if (read && takes_read) {
     start_read(index, *read, cycle);
   }
 
   const std::optional<AxiAddress> write = write_address_.offer(index);
-  const bool takes_write = has(write_address_.ready.get(), index);
+  const bool takes_write = has_bit(write_address_.ready.get(), index);
   port.write_address.observe(write, takes_write, "AW", index);
   if (write && takes_write) {
     check_axi_address(*write, beat_bytes_, "AW", index);
@@ -173,12 +170,12 @@ void AxiMemory::sample_port(int index, int64_t cycle) {
 }
 
 std::optional<AxiWriteBeat> AxiMemory::offered_write_beat(int index) const {
-  if (!has(write_valid_.get(), index)) {
+  if (!has_bit(write_valid_.get(), index)) {
     return std::nullopt;
   }
   AxiWriteBeat beat;
   beat.strobes = write_strobes_.number(index, beat_bytes_ / 8);
-  beat.last = has(write_last_.get(), index);
+  beat.last = has_bit(write_last_.get(), index);
   std::memcpy(beat.data.data(), write_data_.field(index, beat_bytes_), beat_bytes_);
   return beat;
 }
@@ -218,7 +215,7 @@ void AxiMemory::land_write(int index) {
   const Transaction& write = port.writes.front();
   for (int beat = 0; beat < write.beats_moved && !write.fails; ++beat) {
     for (int byte = 0; byte < beat_bytes_; ++byte) {
-      if (has(write.beats[beat].strobes, byte)) {
+      if (has_bit(write.beats[beat].strobes, byte)) {
         write.target[beat * beat_bytes_ + byte] = write.beats[beat].data[byte];
       }
     }

@@ -19,10 +19,6 @@ struct BusCycle {
   unsigned responds = 0;
 };
 
-constexpr bool has_port(unsigned mask, int port) {
-  return (mask >> port & 1) != 0;
-}
-
 using RequestQueue = FixedQueue<Request, kMostPorts * kMostOutstanding>;
 
 /// A transaction that an address channel has put on the bus.
@@ -39,11 +35,11 @@ class AddressChannel {
   bool quiet() const { return in_flight_ == 0; }
   int port() const { return port_; }
   bool ends_burst() const { return ends_burst_; }
-  const Burst* offer(int port) const { return has_port(valid_, port) ? &offers_[port] : nullptr; }
+  const Burst* offer(int port) const { return has_bit(valid_, port) ? &offers_[port] : nullptr; }
 
   /// If the transaction is the request's last, ends_burst() is then true.
   Issue step(const Request* request, bool permit, unsigned ready, unsigned finished) {
-    const bool issues = request != nullptr && !has_port(valid_, port_) && (permit || !single_beat_);
+    const bool issues = request != nullptr && !has_bit(valid_, port_) && (permit || !single_beat_);
     valid_ &= ~ready;
     in_flight_ += (issues ? 1 : 0) - finishing_;
     finishing_ = finished == 0 ? 0 : std::popcount(finished);
@@ -129,8 +125,8 @@ class Reader {
  private:
   void gather(const BusCycle& bus) {
     for (int port = 0; bus.gives_beat >> port != 0; ++port) {
-      const bool is_last = has_port(bus.ends_read, port) && channel_.ends_burst();
-      if (has_port(bus.gives_beat, port) && (++columns_[port] == sizes_.segment_beats || is_last)) {
+      const bool is_last = has_bit(bus.ends_read, port) && channel_.ends_burst();
+      if (has_bit(bus.gives_beat, port) && (++columns_[port] == sizes_.segment_beats || is_last)) {
         columns_[port] = 0;
         ++segments_[port];
       }
@@ -226,11 +222,11 @@ class Writer {
   void step_ports(const BusCycle& bus) {
     for (int index = 0; index < sizes_.ports; ++index) {
       Port& port = ports_[index];
-      if (!port.offers_beat || has_port(bus.takes_beat, index)) {
+      if (!port.offers_beat || has_bit(bus.takes_beat, index)) {
         port.offers_beat = port.released_beats > 0;
         port.released_beats -= port.offers_beat ? 1 : 0;
       }
-      port.held -= has_port(acknowledged_, index) ? 1 : 0;
+      port.held -= has_bit(acknowledged_, index) ? 1 : 0;
     }
     acknowledged_ = channel_.ends_burst() ? bus.responds : 0;
   }

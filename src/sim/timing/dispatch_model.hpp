@@ -56,8 +56,8 @@ class Dispatch {
     ++calm_cycles_;
     const QueueMask requested = step_fetch(taken);
     for (int index = 0; index < isa::kQueues; ++index) {
-      const QueueMask own = mask_of(index);
-      step_queue(index, (requested & own) != 0, (arrives & own) != 0, (completes & own) != 0);
+      step_queue(index, has_bit(requested, index), has_bit(arrives, index),
+                 has_bit(completes, index));
     }
     for (int index = 0; index < isa::kQueues; ++index) {
       queues_[index].done += completes >> index & 1;

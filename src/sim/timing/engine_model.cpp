@@ -197,11 +197,10 @@ class EngineModel {
       if (dispatch_.queue(queue).starts) {
         started_[queue] = cycle_;
         start(*dispatch_.head(queue));
-      } else if ((completes & mask_of(queue)) != 0) {
-        const Span span{static_cast<isa::Queue>(queue), dispatch_.head(queue)->layer,
-                        first_cycle_ + started_[queue], first_cycle_ + cycle_ + 1};
-        prediction_.layers[span.layer].busy_cycles[queue] += span.end - span.start;
-        prediction_.timeline.push_back(span);
+      } else if (has_bit(completes, queue)) {
+        prediction_.timeline.push_back({static_cast<isa::Queue>(queue),
+                                        dispatch_.head(queue)->layer,
+                                        first_cycle_ + started_[queue], first_cycle_ + cycle_ + 1});
       }
     }
   }

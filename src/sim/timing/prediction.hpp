@@ -16,8 +16,6 @@ struct LayerPrediction {
   /// the array waits for. Traffic belongs to the layer of the instruction that causes it. So the
   /// layers add up to Prediction::counters.
   isa::Counters counters{};
-  /// Cycles in which each queue ran one of the layer's instructions. These overlap.
-  std::array<int64_t, isa::kQueues> busy_cycles{};
   int64_t host_cycles = 0;
   std::array<int64_t, kRoofNames.size()> cycles_by_roof{};
   Roof roof = Roof::kCompute;  ///< The one with the most.
