@@ -47,6 +47,24 @@ class Limits {
   const std::string& subject_;
 };
 
+void validate_engine(const EngineConfig& engine, const Limits& limits) {
+  limits.between("engine.lanes", engine.lanes, 1, kMostLanes);
+  limits.require(!engine.double_rate || engine.lanes % 2 == 0, "engine.lanes", engine.lanes,
+                 "At the double rate lanes share their DSPs in pairs: use an even number");
+  limits.one_of("engine.access_words", engine.access_words, {8, 16});
+  limits.between("engine.buffer_words", engine.buffer_words, kLeastBufferWords,
+                 int64_t{1} << isa::kAddressBits);
+  limits.multiple("engine.buffer_words", engine.buffer_words, kRamDepth * engine.banks());
+  limits.between("engine.ring_entries", engine.ring_entries, kRamDepth, kMostRingEntries);
+  limits.multiple("engine.ring_entries", engine.ring_entries, kRamDepth);
+  limits.between("engine.ports", engine.ports, 1, kMostPorts);
+  limits.one_of("engine.port_bytes", engine.port_bytes, {8, 16});
+  // Longer bursts are illegal on AXI3, and halve the bandwidth of three Zynq UltraScale+ ports.
+  limits.one_of("engine.burst_beats", engine.burst_beats,
+                {64 / engine.port_bytes, 128 / engine.port_bytes});
+  limits.one_of("engine.outstanding", engine.outstanding, {2, 4, 8, 16, kMostOutstanding});
+}
+
 void validate_memory(const MemorySystem& memory, const Limits& limits) {
   limits.one_of("memory.port_bytes", memory.port_bytes, {8, 16, 32, 64});
   limits.between("memory.outstanding", memory.outstanding, 1, kMostOutstanding);
@@ -79,30 +97,11 @@ int64_t EngineConfig::positions_in_pass(bool depthwise) const {
   return depthwise ? isa::depthwise_lanes(lanes, banks()) : lanes;
 }
 
-void validate_engine(const EngineConfig& engine, const std::string& subject) {
-  const Limits limits(subject);
-  limits.between("engine.lanes", engine.lanes, 1, kMostLanes);
-  limits.require(!engine.double_rate || engine.lanes % 2 == 0, "engine.lanes", engine.lanes,
-                 "At the double rate lanes share their DSPs in pairs: use an even number");
-  limits.one_of("engine.access_words", engine.access_words, {8, 16});
-  limits.between("engine.buffer_words", engine.buffer_words, kLeastBufferWords,
-                 int64_t{1} << isa::kAddressBits);
-  limits.multiple("engine.buffer_words", engine.buffer_words, kRamDepth * engine.banks());
-  limits.between("engine.ring_entries", engine.ring_entries, kRamDepth, kMostRingEntries);
-  limits.multiple("engine.ring_entries", engine.ring_entries, kRamDepth);
-  limits.between("engine.ports", engine.ports, 1, kMostPorts);
-  limits.one_of("engine.port_bytes", engine.port_bytes, {8, 16});
-  // Longer bursts are illegal on AXI3, and halve the bandwidth of three Zynq UltraScale+ ports.
-  limits.one_of("engine.burst_beats", engine.burst_beats,
-                {64 / engine.port_bytes, 128 / engine.port_bytes});
-  limits.one_of("engine.outstanding", engine.outstanding, {2, 4, 8, 16, kMostOutstanding});
-}
-
 void validate_board(const Board& board, const std::string& subject) {
   const Limits limits(subject);
   const EngineConfig& engine = board.engine;
   const MemorySystem& memory = board.memory;
-  validate_engine(engine, subject);
+  validate_engine(engine, limits);
   validate_memory(memory, limits);
   validate_resources(board.available, limits);
   limits.between("clock_mhz", board.clock_mhz, 1, 1000);

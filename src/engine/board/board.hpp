@@ -82,9 +82,7 @@ Board load_board(const std::string& name_or_path);
 Board parse_board(const std::string& toml, const std::string& subject);
 std::string format_board(const Board& board);
 
-/// Throws InputError, naming `subject`, if the RTL cannot be built with these parameters.
-void validate_engine(const EngineConfig& engine, const std::string& subject);
-
+/// Throws InputError, naming `subject`, if the RTL cannot be built with the engine's parameters.
 /// Also checks the clock, the memory system, and that the engine asks no more than its ports give.
 void validate_board(const Board& board, const std::string& subject);
 
