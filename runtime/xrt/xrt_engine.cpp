@@ -61,8 +61,8 @@ XrtEngine::XrtEngine(const xrt::device& device, const xrt::uuid& design,
   platform.context = this;
   platform.read_register = guarded<&XrtEngine::read_register>;
   platform.write_register = guarded<&XrtEngine::write_register>;
-  platform.flush = guarded<&XrtEngine::flush>;
-  platform.invalidate = guarded<&XrtEngine::invalidate>;
+  platform.flush = guarded<&XrtEngine::sync<XCL_BO_SYNC_BO_TO_DEVICE>>;
+  platform.invalidate = guarded<&XrtEngine::sync<XCL_BO_SYNC_BO_FROM_DEVICE>>;
   platform.now_ns = now_ns;
   platform.wait_ns = wait_ns;
   engine_.allocate = guarded<&XrtEngine::allocate>;
@@ -91,18 +91,10 @@ void XrtEngine::write_register(uint32_t offset, uint32_t value) {
 }
 
 /// The runtime works in the host's copy of a buffer, as it would in a cache.
-void XrtEngine::sync(xclBOSyncDirection direction, size_t address, size_t bytes) {
+template <xclBOSyncDirection Direction>
+bool XrtEngine::sync(size_t address, size_t bytes) {
   auto& [start, buffer] = *std::prev(buffers_.upper_bound(address));
-  buffer.sync(direction, bytes, address - start);
-}
-
-bool XrtEngine::flush(size_t address, size_t bytes) {
-  sync(XCL_BO_SYNC_BO_TO_DEVICE, address, bytes);
-  return true;
-}
-
-bool XrtEngine::invalidate(size_t address, size_t bytes) {
-  sync(XCL_BO_SYNC_BO_FROM_DEVICE, address, bytes);
+  buffer.sync(Direction, bytes, address - start);
   return true;
 }
 

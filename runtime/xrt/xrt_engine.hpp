@@ -33,11 +33,10 @@ class XrtEngine {
 
   uint32_t read_register(uint32_t offset);
   void write_register(uint32_t offset, uint32_t value);
-  bool flush(size_t address, size_t bytes);
-  bool invalidate(size_t address, size_t bytes);
+  template <xclBOSyncDirection Direction>
+  bool sync(size_t address, size_t bytes);
   uint8_t* allocate(size_t bytes, size_t* address);
   void release(size_t address);
-  void sync(xclBOSyncDirection direction, size_t address, size_t bytes);
 
   std::string name_;
   xrt::device device_;
