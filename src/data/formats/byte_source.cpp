@@ -7,41 +7,32 @@
 #include <cstdio>
 #include <cstring>
 
-#include "base/error.hpp"
 #include "base/file_error.hpp"
 
 namespace voxsmith {
 namespace {
 
-class Mapping final : public ByteSource {
+class MemoryBytes final : public ByteSource {
  public:
-  Mapping(int descriptor, const std::string& subject) {
-    struct stat status{};
-    if (fstat(descriptor, &status) != 0) {
-      throw cannot_read(subject, errno);
-    }
-    size_ = status.st_size;
-    start_ = mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor, 0);
-    if (start_ == MAP_FAILED) {
-      throw cannot_read(subject, errno);
-    }
-  }
-  ~Mapping() override { munmap(start_, size_); }
-  Mapping(const Mapping&) = delete;
-  Mapping& operator=(const Mapping&) = delete;
+  MemoryBytes(std::shared_ptr<const void> start, int64_t size)
+      : start_(std::move(start)), size_(size) {}
 
   int64_t size() const override { return size_; }
-  const uint8_t* data() const override { return static_cast<const uint8_t*>(start_); }
+  const uint8_t* data() const override { return static_cast<const uint8_t*>(start_.get()); }
   void read(int64_t offset, std::span<uint8_t> target) const override {
     std::memcpy(target.data(), data() + offset, target.size());
   }
 
  private:
-  void* start_ = nullptr;
-  int64_t size_ = 0;
+  std::shared_ptr<const void> start_;
+  int64_t size_;
 };
 
 }  // namespace
+
+std::shared_ptr<const ByteSource> bytes_at(std::shared_ptr<const void> start, int64_t size) {
+  return std::make_shared<MemoryBytes>(std::move(start), size);
+}
 
 std::shared_ptr<const ByteSource> map_file(const Path& path) {
   require_file(path);
@@ -53,7 +44,16 @@ std::shared_ptr<const ByteSource> map_file(const Path& path) {
 }
 
 std::shared_ptr<const ByteSource> map_descriptor(int descriptor, const std::string& subject) {
-  return std::make_shared<Mapping>(descriptor, subject);
+  struct stat status{};
+  if (fstat(descriptor, &status) != 0) {
+    throw cannot_read(subject, errno);
+  }
+  const int64_t size = status.st_size;
+  void* const start = mmap(nullptr, size, PROT_READ, MAP_SHARED, descriptor, 0);
+  if (start == MAP_FAILED) {
+    throw cannot_read(subject, errno);
+  }
+  return bytes_at({start, [size](void* mapped) { munmap(mapped, size); }}, size);
 }
 
 }  // namespace voxsmith

@@ -22,6 +22,9 @@ class ByteSource {
   virtual void validate() const {}
 };
 
+/// Shares the ownership of the bytes at `start`.
+std::shared_ptr<const ByteSource> bytes_at(std::shared_ptr<const void> start, int64_t size);
+
 /// A file, mapped into memory. Throws InputError.
 std::shared_ptr<const ByteSource> map_file(const Path& path);
 

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/error.hpp"
 
@@ -12,20 +11,6 @@ namespace voxsmith {
 namespace {
 
 constexpr int64_t kChunkElements = 16384;
-
-class FloatBytes final : public ByteSource {
- public:
-  explicit FloatBytes(std::vector<float> values) : values_(std::move(values)) {}
-
-  int64_t size() const override { return std::ssize(values_) * int64_t{sizeof(float)}; }
-  void read(int64_t offset, std::span<uint8_t> target) const override {
-    std::memcpy(target.data(), reinterpret_cast<const uint8_t*>(values_.data()) + offset,
-                target.size());
-  }
-
- private:
-  std::vector<float> values_;
-};
 
 std::vector<float> from_fortran_order(const std::vector<int64_t>& dims,
                                       const std::vector<float>& stored) {
@@ -55,7 +40,8 @@ StoredArray::StoredArray(const Path& path) : name_(path.string()), bytes_(map_fi
 StoredArray::StoredArray(std::string name, Array array) : name_(std::move(name)) {
   ensure(element_count(array.dims) == std::ssize(array.values), "an array has all its values");
   header_.dims = std::move(array.dims);
-  bytes_ = std::make_shared<FloatBytes>(std::move(array.values));
+  const auto values = std::make_shared<std::vector<float>>(std::move(array.values));
+  bytes_ = bytes_at({values, values->data()}, std::ssize(*values) * int64_t{sizeof(float)});
 }
 
 std::vector<int64_t> StoredArray::entry_dims() const {
