@@ -31,21 +31,6 @@ Path sibling(const Path& path, std::initializer_list<std::string_view> endings) 
   return {};
 }
 
-/// Calls `visit` with each DICOM file in `folder`, for as long as it returns true.
-template <class Visit>
-void for_dicom_files(const Path& folder, const Visit& visit) {
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const std::string name = lower_case(entry->path().filename().string());
-    // A DICOMDIR is only an index of other files.
-    if (!name.starts_with('.') && name != "dicomdir" && is_dicom_file(*entry) &&
-        !visit(entry->path())) {
-      return;
-    }
-  }
-}
-
 }  // namespace
 
 Path scan_header_of(const Path& path) {
@@ -80,23 +65,23 @@ bool is_dicom_file(const Path& path) {
          !text::is_one_of(lower_case(path.extension().string()), {".csv", ".txt", ".md", ".json"});
 }
 
-std::vector<Path> dicom_files(const Path& folder) {
+std::vector<Path> dicom_files(const Path& folder, size_t most) {
   std::vector<Path> files;
-  for_dicom_files(folder, [&](const Path& file) {
-    files.push_back(file);
-    return true;
-  });
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end;
+       !error && entry != end && files.size() < most; entry.increment(error)) {
+    const std::string name = lower_case(entry->path().filename().string());
+    // A DICOMDIR is only an index of other files.
+    if (!name.starts_with('.') && name != "dicomdir" && is_dicom_file(*entry)) {
+      files.push_back(entry->path());
+    }
+  }
   std::ranges::sort(files);
   return files;
 }
 
 bool is_dicom_folder(const Path& path) {
-  bool found = false;
-  for_dicom_files(path, [&](const Path&) {
-    found = true;
-    return false;
-  });
-  return found;
+  return !dicom_files(path, 1).empty();
 }
 
 }  // namespace voxsmith

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "base/files.hpp"
@@ -16,8 +17,8 @@ Path pair_voxels_of(const Path& header);
 
 bool is_dicom_file(const Path& path);
 
-/// The DICOM files that lie directly in a folder, sorted. None if `folder` is not one.
-std::vector<Path> dicom_files(const Path& folder);
+/// Up to `most` DICOM files that lie directly in a folder, sorted. None if `folder` is not one.
+std::vector<Path> dicom_files(const Path& folder, size_t most = SIZE_MAX);
 
 /// Whether `path` is a folder that stands for one scan: DICOM files lie directly in it.
 bool is_dicom_folder(const Path& path);

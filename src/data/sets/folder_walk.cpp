@@ -44,6 +44,10 @@ void add_series(const Path& folder, FolderContents& contents) {
 
 /// `seen` gives the first path to each folder so far.
 void walk(const Path& folder, std::map<Path, Path>& seen, FolderContents& contents) {
+  if (is_dicom_folder(folder)) {
+    add_series(folder, contents);
+    return;
+  }
   std::error_code ignored;
   const auto [earlier, is_new] = seen.emplace(fs::canonical(folder, ignored), folder);
   if (!is_new) {
@@ -60,8 +64,6 @@ void walk(const Path& folder, std::map<Path, Path>& seen, FolderContents& conten
   for (const Path& entry : entries) {
     if (is_hidden(entry)) {
       contents.passed_over.push_back(entry);
-    } else if (is_dicom_folder(entry)) {
-      add_series(entry, contents);
     } else if (is_folder(entry)) {
       walk(entry, seen, contents);
     } else if (scan_header_of(entry) == entry) {
@@ -100,11 +102,7 @@ bool is_hidden(const Path& path) {
 FolderContents walk_folder(const Path& folder) {
   std::map<Path, Path> seen;
   FolderContents contents;
-  if (is_dicom_folder(folder)) {
-    add_series(folder, contents);
-  } else {
-    walk(folder, seen, contents);
-  }
+  walk(folder, seen, contents);
   return contents;
 }
 
