@@ -67,7 +67,8 @@ bool is_spreadsheet_error(std::string_view cell) {
           text::is_one_of(cell, {"#NV", "#NAN", "#GETTING_DATA"}));
 }
 
-void number_classes(std::vector<ListedFile>& files, int64_t classes, const std::string& subject) {
+std::vector<std::string> number_classes(std::vector<ListedFile>& files, int64_t classes,
+                                        const std::string& subject) {
   Numbers numbers;
   for (const ListedFile& file : files) {
     if (is_missing_value(file.label)) {
@@ -85,7 +86,7 @@ void number_classes(std::vector<ListedFile>& files, int64_t classes, const std::
     names.push_back(name);
   }
   if (std::ranges::all_of(names, [](const auto& name) { return !!label_number(name); })) {
-    return;
+    return {};
   }
   refuse_mixture(numbers, subject);
   refuse_two_spellings(numbers, subject);
@@ -101,6 +102,7 @@ void number_classes(std::vector<ListedFile>& files, int64_t classes, const std::
   for (ListedFile& file : files) {
     file.label = file.label.empty() ? "" : std::to_string(numbers[file.label]);
   }
+  return names;
 }
 
 }  // namespace voxsmith

@@ -29,26 +29,16 @@ float median_seconds(const std::vector<ListedFile>& files) {
   return lengths.empty() ? 0 : static_cast<float>(lengths[(lengths.size() - 1) / 2]);
 }
 
-std::vector<std::string> class_names(const std::vector<ListedFile>& files, int64_t classes) {
-  std::vector<ListedFile> numbered = files;
+std::vector<std::string> class_names(std::vector<ListedFile> files, int64_t classes) {
   try {
-    number_classes(numbered, classes, "data");
+    std::vector<std::string> names = number_classes(files, classes, "data");
+    for (std::string& name : names) {
+      std::ranges::replace(name, '\n', ' ');
+    }
+    return names;
   } catch (const LabelError&) {
     return {};  // Calibration ignores labels that do not fit the model.
   }
-  std::vector<std::string> names;
-  for (size_t index = 0; index < files.size(); ++index) {
-    if (numbered[index].label != files[index].label) {
-      names.resize(classes);
-      std::string& name = names.at(std::stoul(numbered[index].label)) = files[index].label;
-      std::ranges::replace(name, '\n', ' ');
-    }
-  }
-  // A class such as "0" among letters is named as it is numbered.
-  for (size_t number = 0; number < names.size(); ++number) {
-    names[number] = names[number].empty() ? std::to_string(number) : names[number];
-  }
-  return names;
 }
 
 }  // namespace
