@@ -32,8 +32,8 @@ std::vector<ListedFile> list_scans(const Path& data, const Segmenter& segmenter)
 /// Returns whether the scan had NaN.
 bool segment(const Path& scan, const Path& output, const Segmenter& segmenter) {
   const Preparer& preparer = segmenter.preparer;
-  StoredCase stored{.subject = scan.string()};
-  const bool had_nan = read_scan_case({.path = scan}, preparer, stored);
+  StoredCase stored = read_scan_case({.path = scan}, preparer);
+  const bool had_nan = stored.findings.had_nan;
   const FloatMap map = predict_scan(preparer, segmenter.predict,
                                     preparer.prepare_whole(std::move(stored)), segmenter.content);
   write_scan(output, map, segmenter.content, scan, scan_view(preparer.preprocessing()));

@@ -21,19 +21,10 @@ namespace {
 /// Decoding is slow, so each split keeps this much of its prepared samples.
 constexpr int64_t kCacheBytes = int64_t{512} << 20;
 
-/// What reading a file shows, beyond its sample.
-struct Findings {
-  bool had_nan = false;
-  std::set<std::string> unused_arrays;
-  bool is_still = false;  ///< One picture, where the model takes several frames.
-  std::optional<VideoPart> video;
-};
-
-void read_arrays(const Path& path, const Preparer& preparer, Labels labels, StoredCase& stored,
-                 Findings& findings) {
+StoredCase read_arrays(const Path& path, const Preparer& preparer, Labels labels) {
   const auto [splits, unused] =
       find_arrays(open_array_file(path), preparer.model(), labels, Stacking::kOneSample);
-  findings.unused_arrays = unused;
+  StoredCase stored{.subject = path.string(), .findings = {.unused_arrays = unused}};
   if (!splits[kTrain] || splits[kValidation] || splits[kTest]) {
     throw InputError(path.string(), "it holds splits where one sample belongs",
                      "Give that file itself as the data");
@@ -47,14 +38,7 @@ void read_arrays(const Path& path, const Preparer& preparer, Labels labels, Stor
         preparer.label_layout(array->dims(), stored.inputs[0].shape.extent, array->name());
     stored.labels = from_layout(layout, about_labels([&] { return array->whole().values; }));
   }
-}
-
-void read_video(const Path& path, const Preparer& preparer, StoredCase& stored,
-                Findings& findings) {
-  VideoClip clip = read_one_clip(path, preparer);
-  stored = std::move(clip.stored);
-  findings.video = clip.part;
-  findings.is_still = clip.part.frames_in_file == 1 && stored.inputs[0].shape.extent[0] > 1;
+  return stored;
 }
 
 FloatMap read_mask_array(const Path& path, const Preparer& preparer, const Dims& input_extent) {
@@ -67,39 +51,18 @@ FloatMap read_mask_array(const Path& path, const Preparer& preparer, const Dims&
   return from_layout(layout, array.whole().values);
 }
 
-StoredCase read_file_case(const ListedFile& file, const Preparer& preparer, Labels labels,
-                          Findings& findings) {
-  StoredCase stored{.subject = file.path.string()};
+StoredCase read_by_kind(const ListedFile& file, const Preparer& preparer, Labels labels) {
   switch (readable_kind(file.path)) {
     case FileKind::kScan:
-      findings.had_nan = read_scan_case(file, preparer, stored);
-      break;
+      return read_scan_case(file, preparer);
     case FileKind::kVideo:
-      read_video(file.path, preparer, stored, findings);
-      break;
+      return read_one_clip(file.path, preparer);
     case FileKind::kArray:
-      read_arrays(file.path, preparer, labels, stored, findings);
-      break;
+      return read_arrays(file.path, preparer, labels);
     default:
-      throw InputError(stored.subject, "it is text, where a sample belongs",
+      throw InputError(file.path.string(), "it is text, where a sample belongs",
                        "Give an array, a scan or a video");
   }
-  if (!file.mask.empty() && !stored.labels) {
-    stored.labels = about_labels(
-        [&] { return read_mask_array(file.mask, preparer, stored.inputs[0].shape.extent); });
-  }
-  if (!file.label.empty()) {
-    const FloatMap label{{.channels = 1}, {label_number(file.label).value_or(-1)}};
-    if (stored.labels && stored.labels->values != label.values) {
-      throw LabelError(stored.subject,
-                       fmt::format("its folder or list makes it class {}, and the label inside it "
-                                   "differs",
-                                   file.label),
-                       "Keep one of the two");
-    }
-    stored.labels = label;
-  }
-  return stored;
 }
 
 class FileCases final : public Cases {
@@ -133,7 +96,7 @@ class FileCases final : public Cases {
                          "one, or a preview",
                          "Join frames into a video or an array, and move previews out of the data");
       }
-      if (entry.is_short) {
+      if (entry.findings.is_short) {
         repeated.push_back(name);
       }
       if (entry.findings.had_nan) {
@@ -177,7 +140,6 @@ class FileCases final : public Cases {
     ListedFile file;
     Dims extent{};
     bool labelled = false;
-    bool is_short = false;
     Findings findings;
     std::optional<CorruptVideo> corruption;
     std::optional<Sample> cached;
@@ -185,8 +147,8 @@ class FileCases final : public Cases {
 
   void inspect(Entry& entry, std::atomic<int64_t>& cached_bytes) const {
     try {
-      StoredCase stored = read_file_case(entry.file, preparer_, labels_, entry.findings);
-      entry.is_short = stored.is_short;
+      StoredCase stored = read_case(entry.file, preparer_, labels_);
+      entry.findings = stored.findings;
       Sample sample = preparer_.prepare(std::move(stored));
       entry.extent = sample.inputs[0].shape.extent;
       entry.labelled = !sample.labels.empty();
@@ -229,8 +191,23 @@ class FileCases final : public Cases {
 }  // namespace
 
 StoredCase read_case(const ListedFile& file, const Preparer& preparer, Labels labels) {
-  Findings ignored;
-  return read_file_case(file, preparer, labels, ignored);
+  StoredCase stored = read_by_kind(file, preparer, labels);
+  if (!file.mask.empty() && !stored.labels) {
+    stored.labels = about_labels(
+        [&] { return read_mask_array(file.mask, preparer, stored.inputs[0].shape.extent); });
+  }
+  if (!file.label.empty()) {
+    const FloatMap label{{.channels = 1}, {label_number(file.label).value_or(-1)}};
+    if (stored.labels && stored.labels->values != label.values) {
+      throw LabelError(stored.subject,
+                       fmt::format("its folder or list makes it class {}, and the label inside it "
+                                   "differs",
+                                   file.label),
+                       "Keep one of the two");
+    }
+    stored.labels = label;
+  }
+  return stored;
 }
 
 CaseSets open_file_sets(std::vector<ListedFile> files, const Preparer& preparer, Labels labels,

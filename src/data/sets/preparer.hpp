@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,14 +18,23 @@
 
 namespace voxsmith {
 
+/// What reading a case's files shows, beyond its sample.
+struct Findings {
+  bool had_nan = false;
+  std::set<std::string> unused_arrays;
+  bool is_short = false;  ///< A video whose frames had to be repeated.
+  bool is_still = false;  ///< One picture, where the model takes several frames.
+  std::optional<VideoPart> video;
+};
+
 /// One case as its files hold it, but with the axes in the graph's order.
 struct StoredCase {
   std::string subject;
   std::vector<FloatMap> inputs;
   std::optional<FloatMap> labels;  ///< One channel; one position for a class.
   std::optional<ScanGrid> grid;    ///< Only scans have one.
-  bool is_short = false;           ///< A video whose frames had to be repeated.
   bool is_resized = false;         ///< Its frames were picked and resized as they were decoded.
+  Findings findings;
 };
 
 /// A case as it is scored. A scan that a model segments keeps its labels on its own grid.

@@ -73,7 +73,8 @@ std::optional<FloatMap> mask_on_grid_of(const Scan& image, const ListedFile& fil
 
 }  // namespace
 
-bool read_scan_case(const ListedFile& file, const Preparer& preparer, StoredCase& stored) {
+StoredCase read_scan_case(const ListedFile& file, const Preparer& preparer) {
+  StoredCase stored{.subject = file.path.string()};
   if (preparer.model().inputs.size() > 1) {
     throw InputError(stored.subject, "a scan feeds one input, and the model has several",
                      "Give an .npz with an array for each input");
@@ -94,7 +95,8 @@ bool read_scan_case(const ListedFile& file, const Preparer& preparer, StoredCase
   }
   stored.inputs.push_back(std::move(image.map));
   stored.grid = image.grid;
-  return image.had_nan;
+  stored.findings.had_nan = image.had_nan;
+  return stored;
 }
 
 Scan read_mask(const Path& path, const ScanView& view) {

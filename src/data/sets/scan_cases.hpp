@@ -8,8 +8,8 @@
 /// The scans that make up one case: a file for each modality, and a mask. All throw InputError.
 namespace voxsmith {
 
-/// Fills in the input, its grid, and the mask if that is a scan. Returns whether NaN was read.
-bool read_scan_case(const ListedFile& file, const Preparer& preparer, StoredCase& stored);
+/// The input, its grid, and the mask if that is a scan.
+StoredCase read_scan_case(const ListedFile& file, const Preparer& preparer);
 
 /// With its values made whole again, if they were stored with a slope.
 Scan read_mask(const Path& path, const ScanView& view = {});

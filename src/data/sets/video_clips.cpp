@@ -163,7 +163,7 @@ StoredCase clip_of(const Preparer& preparer, FrameRange window, const FrameStore
   return stored;
 }
 
-VideoClip read_one_clip(const Path& path, const Preparer& preparer) {
+StoredCase read_one_clip(const Path& path, const Preparer& preparer) {
   const FramePicker& picker = preparer.picker();
   const Decoded decoded = decode(path, preparer, frame_readers(preparer, path.string()),
                                  std::bind_front(spaced_windows, std::cref(preparer), 1));
@@ -172,9 +172,12 @@ VideoClip read_one_clip(const Path& path, const Preparer& preparer) {
   const int64_t seen = span > 0 ? std::min(span, total) : total;
   // A clip of one picture is the middle frame, which for an even count is the later of two.
   const int64_t first = span == 1 ? picker.frames(0, {0, total})[0] : (total - seen) / 2;
-  VideoClip clip{clip_of(preparer, {0, total}, decoded.store(), path.string()),
-                 {decoded.times[first], decoded.times[first + seen], total, decoded.times.back()}};
-  clip.stored.is_short = total < std::max(span, picker.longest()) && total != picker.longest();
+  StoredCase clip = clip_of(preparer, {0, total}, decoded.store(), path.string());
+  clip.findings = {
+      .is_short = total < std::max(span, picker.longest()) && total != picker.longest(),
+      .is_still = total == 1 && clip.inputs[0].shape.extent[0] > 1,
+      .video = VideoPart{decoded.times[first], decoded.times[first + seen], total,
+                         decoded.times.back()}};
   return clip;
 }
 

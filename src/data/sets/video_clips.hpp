@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "data/formats/video_stream.hpp"
-#include "data/sets/origin.hpp"
 #include "data/sets/preparer.hpp"
 #include "data/sets/transforms.hpp"
 
@@ -38,14 +37,9 @@ using FrameStore = std::function<const FloatMap&(size_t input, int64_t frame)>;
 StoredCase clip_of(const Preparer& preparer, FrameRange window, const FrameStore& frames,
                    const std::string& subject);
 
-struct VideoClip {
-  StoredCase stored;
-  VideoPart part;
-};
-
 /// All of a video as one clip. Its frames stay at their own size for a model that segments, since
 /// that is the size of their masks.
-VideoClip read_one_clip(const Path& path, const Preparer& preparer);
+StoredCase read_one_clip(const Path& path, const Preparer& preparer);
 
 /// Several looks at a video, whose scores are averaged.
 struct VideoViews {
