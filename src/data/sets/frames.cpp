@@ -108,10 +108,6 @@ voxsmith_cutter FramePicker::cutter() const {
   return voxsmith_cutter_for(settings_.get(), longest_, has_state_);
 }
 
-int64_t FramePicker::fixed_span() const {
-  return cutter().span;
-}
-
 std::vector<FrameRange> FramePicker::windows(const std::vector<double>& times) const {
   voxsmith_cutter rule = cutter();
   const voxsmith_timeline seen{{0, std::ssize(times) - 1}, times.data()};

@@ -33,9 +33,8 @@ class FramePicker {
   std::vector<int64_t> frames(size_t input, FrameRange window) const;
   FloatMap picked(size_t input, FloatMap video) const;
 
+  /// Its span is a clip's frames whatever the video's length, or 0 if they are spread over a time.
   voxsmith_cutter cutter() const;
-  /// The frames that a clip spans whatever the video's length, or 0 if it is spread over a time.
-  int64_t fixed_span() const;
   /// `times` has each frame's and the end's. The last window ends with the video.
   std::vector<FrameRange> windows(const std::vector<double>& times) const;
 

@@ -26,41 +26,6 @@ struct Decoded {
   }
 };
 
-using ChooseWindows = std::function<std::vector<FrameRange>(const std::vector<double>& times)>;
-
-/// Decodes every frame, so that damage shows, and keeps those of the windows' clips.
-Decoded decode(const Path& path, const Preparer& preparer, std::vector<FrameReader> readers,
-               const ChooseWindows& choose) {
-  Decoded decoded{.times = open_video(path)->packet_times()};
-  // A second pass is needed only where a packet is not a frame.
-  for (int pass = 0; pass < 2; ++pass) {
-    const int64_t expected = std::ssize(decoded.times) - 1;
-    decoded.windows = expected > 0 ? choose(decoded.times) : std::vector<FrameRange>{};
-    decoded.frames.assign(readers.size(), {});
-    for (const FrameRange window : decoded.windows) {
-      for (size_t input = 0; input < readers.size(); ++input) {
-        for (const int64_t frame : preparer.picker().frames(input, window)) {
-          decoded.frames[input].try_emplace(frame);
-        }
-      }
-    }
-    const std::unique_ptr<VideoStream> video = open_video(path);
-    int64_t count = 0;
-    for (; video->next_frame(); ++count) {
-      for (size_t input = 0; input < readers.size(); ++input) {
-        if (decoded.frames[input].contains(count)) {
-          decoded.frames[input][count] = readers[input].read(*video);
-        }
-      }
-    }
-    if (count == expected) {
-      return decoded;
-    }
-    decoded.times = retimed(std::move(decoded.times), count);
-  }
-  throw InputError(path.string(), "it changed while it was in use", "Run again");
-}
-
 /// Place `index` of `count`, from 0 to `spare`. One alone is in the middle.
 int64_t spread(int64_t spare, int64_t count, int64_t index) {
   return count == 1 ? spare / 2 : (2 * index * spare + count - 1) / (2 * (count - 1));
@@ -86,6 +51,40 @@ std::vector<FrameRange> spaced_windows(const Preparer& preparer, int64_t clips,
     windows.push_back({first, first + span});
   }
   return windows;
+}
+
+/// Decodes every frame, so that damage shows, and keeps those of the windows' clips.
+Decoded decode(const Path& path, const Preparer& preparer, std::vector<FrameReader> readers,
+               int64_t clips) {
+  Decoded decoded{.times = open_video(path)->packet_times()};
+  // A second pass is needed only where a packet is not a frame.
+  for (int pass = 0; pass < 2; ++pass) {
+    const int64_t expected = std::ssize(decoded.times) - 1;
+    decoded.windows =
+        expected > 0 ? spaced_windows(preparer, clips, decoded.times) : std::vector<FrameRange>{};
+    decoded.frames.assign(readers.size(), {});
+    for (const FrameRange window : decoded.windows) {
+      for (size_t input = 0; input < readers.size(); ++input) {
+        for (const int64_t frame : preparer.picker().frames(input, window)) {
+          decoded.frames[input].try_emplace(frame);
+        }
+      }
+    }
+    const std::unique_ptr<VideoStream> video = open_video(path);
+    int64_t count = 0;
+    for (; video->next_frame(); ++count) {
+      for (size_t input = 0; input < readers.size(); ++input) {
+        if (decoded.frames[input].contains(count)) {
+          decoded.frames[input][count] = readers[input].read(*video);
+        }
+      }
+    }
+    if (count == expected) {
+      return decoded;
+    }
+    decoded.times = retimed(std::move(decoded.times), count);
+  }
+  throw InputError(path.string(), "it changed while it was in use", "Run again");
 }
 
 /// The same settings, for a model that takes the whole of each resized frame.
@@ -165,10 +164,9 @@ StoredCase clip_of(const Preparer& preparer, FrameRange window, const FrameStore
 
 StoredCase read_one_clip(const Path& path, const Preparer& preparer) {
   const FramePicker& picker = preparer.picker();
-  const Decoded decoded = decode(path, preparer, frame_readers(preparer, path.string()),
-                                 std::bind_front(spaced_windows, std::cref(preparer), 1));
+  const Decoded decoded = decode(path, preparer, frame_readers(preparer, path.string()), 1);
   const int64_t total = decoded.windows[0].end;
-  const int64_t span = picker.fixed_span();
+  const int64_t span = picker.cutter().span;
   const int64_t seen = span > 0 ? std::min(span, total) : total;
   // A clip of one picture is the middle frame, which for an even count is the later of two.
   const int64_t first = span == 1 ? picker.frames(0, {0, total})[0] : (total - seen) / 2;
@@ -184,8 +182,8 @@ StoredCase read_one_clip(const Path& path, const Preparer& preparer) {
 void for_each_view(const Path& path, const Preparer& preparer, const VideoViews& views,
                    const std::function<void(const Sample&)>& use) {
   const Preparer reading = views.crops > 1 ? without_crop(preparer, path) : preparer;
-  const Decoded decoded = decode(path, preparer, frame_readers(reading, path.string()),
-                                 std::bind_front(spaced_windows, std::cref(preparer), views.clips));
+  const Decoded decoded =
+      decode(path, preparer, frame_readers(reading, path.string()), views.clips);
   for (const FrameRange window : decoded.windows) {
     const StoredCase whole = clip_of(preparer, window, decoded.store(), path.string());
     for (int64_t crop = 0; crop < views.crops; ++crop) {

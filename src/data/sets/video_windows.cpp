@@ -23,7 +23,7 @@ constexpr double kLongestUsualClipSeconds = 10;
 
 bool needs_windows(const Path& path, const VideoPart& video, const Preparer& preparer) {
   const Preprocessing& settings = preparer.preprocessing();
-  const int64_t span = preparer.picker().fixed_span();
+  const int64_t span = preparer.picker().cutter().span;
   if (video.frames_in_file <= std::max(span, preparer.picker().longest())) {
     return false;
   }
