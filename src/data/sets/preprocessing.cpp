@@ -9,57 +9,58 @@
 namespace voxsmith {
 namespace {
 
-/// The runtime reads all settings, so that a board takes them as the desk does. This frees them.
-Preprocessing take(voxsmith_settings& settings) {
+/// The runtime reads all settings, so that a board takes them as the desk does.
+Preprocessing from_runtime(const voxsmith_settings& settings) {
   const auto list = [](voxsmith_channel_values from) {
     return std::vector<float>(from.values, from.values + from.count);
   };
-  Preprocessing result{
-      .axes = settings.axes,
-      .orientation = settings.orientation,
-      .frame_step = settings.frame_step,
-      .resize = {settings.resize, settings.resize + settings.resize_count},
-      .crop = settings.crop,
-      .intensity = static_cast<Preprocessing::Intensity>(settings.intensity),
-      .scale = settings.scale,
-      .mean = list(settings.mean),
-      .deviation = list(settings.deviation),
-      .overlap = settings.overlap,
-      .pictures = settings.pictures,
-      .depth_is_time = settings.depth_is_time,
-      .frame_sampling = static_cast<Preprocessing::Sampling>(settings.frame_sampling),
-      .antialias = static_cast<Preprocessing::Antialias>(settings.antialias),
-      .crop_rounds_down = settings.crop_rounds_down,
-      .smooth_chroma = settings.smooth_chroma,
-      .clip_seconds = settings.clip_seconds,
-      .stride = settings.stride,
-      .keep_spacing = settings.keep_spacing,
-      .spacing = list(settings.spacing),
-      .clip = list(settings.clip),
-      .clip_percentiles = list(settings.clip_percentiles),
-      .threshold =
-          settings.threshold.count > 0 ? std::optional(*settings.threshold.values) : std::nullopt,
-      .labels = list(settings.labels),
-      .trained_window = settings.trained_window[0] > 0
-                            ? std::optional(std::to_array(settings.trained_window))
-                            : std::nullopt,
-      .trim = static_cast<Preprocessing::Trim>(settings.trim),
-      .resampling = static_cast<Preprocessing::Resampling>(settings.resampling),
-      .steps = voxsmith_steps_names[settings.steps],
-      .windows = static_cast<Preprocessing::Windows>(settings.windows),
-      .blend = static_cast<Preprocessing::Blend>(settings.blend),
-      .restore = static_cast<Preprocessing::Restore>(settings.restore),
-      .mask = static_cast<Preprocessing::Mask>(settings.mask)};
-  voxsmith_free_settings(&settings);
-  return result;
+  return {.axes = settings.axes,
+          .orientation = settings.orientation,
+          .frame_step = settings.frame_step,
+          .resize = {settings.resize, settings.resize + settings.resize_count},
+          .crop = settings.crop,
+          .intensity = static_cast<Preprocessing::Intensity>(settings.intensity),
+          .scale = settings.scale,
+          .mean = list(settings.mean),
+          .deviation = list(settings.deviation),
+          .overlap = settings.overlap,
+          .pictures = settings.pictures,
+          .depth_is_time = settings.depth_is_time,
+          .frame_sampling = static_cast<Preprocessing::Sampling>(settings.frame_sampling),
+          .antialias = static_cast<Preprocessing::Antialias>(settings.antialias),
+          .crop_rounds_down = settings.crop_rounds_down,
+          .smooth_chroma = settings.smooth_chroma,
+          .clip_seconds = settings.clip_seconds,
+          .stride = settings.stride,
+          .keep_spacing = settings.keep_spacing,
+          .spacing = list(settings.spacing),
+          .clip = list(settings.clip),
+          .clip_percentiles = list(settings.clip_percentiles),
+          .threshold = settings.threshold.count > 0 ? std::optional(*settings.threshold.values)
+                                                    : std::nullopt,
+          .labels = list(settings.labels),
+          .trained_window = settings.trained_window[0] > 0
+                                ? std::optional(std::to_array(settings.trained_window))
+                                : std::nullopt,
+          .trim = static_cast<Preprocessing::Trim>(settings.trim),
+          .resampling = static_cast<Preprocessing::Resampling>(settings.resampling),
+          .steps = voxsmith_steps_names[settings.steps],
+          .windows = static_cast<Preprocessing::Windows>(settings.windows),
+          .blend = static_cast<Preprocessing::Blend>(settings.blend),
+          .restore = static_cast<Preprocessing::Restore>(settings.restore),
+          .mask = static_cast<Preprocessing::Mask>(settings.mask)};
 }
 
-voxsmith_settings parse(std::string_view text, const std::string& subject,
-                        decltype(&voxsmith_parse_settings) read = voxsmith_parse_settings) {
-  voxsmith_settings settings{};
+std::shared_ptr<voxsmith_settings> parse(
+    std::string_view text, const std::string& subject,
+    decltype(&voxsmith_parse_settings) read = voxsmith_parse_settings) {
+  std::shared_ptr<voxsmith_settings> settings(new voxsmith_settings{},
+                                              [](voxsmith_settings* owned) {
+                                                voxsmith_free_settings(owned);
+                                                delete owned;
+                                              });
   voxsmith_refusal refusal{};
-  if (!read(text.data(), text.size(), &settings, &refusal)) {
-    voxsmith_free_settings(&settings);
+  if (!read(text.data(), text.size(), settings.get(), &refusal)) {
     throw InputError(subject, refusal.cause, refusal.remedy);
   }
   return settings;
@@ -120,25 +121,20 @@ std::string format_changes(const Preprocessing& preprocessing, const Preprocessi
 
 void set_preprocessing(Preprocessing& preprocessing, std::string_view name,
                        std::string_view value) {
-  voxsmith_settings settings = parse(format_preprocessing(preprocessing), "preprocessing");
+  const auto settings = parse(format_preprocessing(preprocessing), "preprocessing");
   voxsmith_refusal refusal{};
-  if (!voxsmith_change_setting(&settings, std::string(name).c_str(), std::string(value).c_str(),
-                               &refusal)) {
-    voxsmith_free_settings(&settings);
+  if (!voxsmith_change_setting(settings.get(), std::string(name).c_str(),
+                               std::string(value).c_str(), &refusal)) {
     // The cause starts with the setting's name.
     const std::string cause = refusal.cause;
     const size_t split = cause.find(": ");
     throw InputError(cause.substr(0, split), cause.substr(split + 2), refusal.remedy);
   }
-  preprocessing = take(settings);
+  preprocessing = from_runtime(*settings);
 }
 
 std::shared_ptr<const voxsmith_settings> runtime_settings(const Preprocessing& preprocessing) {
-  return {new voxsmith_settings(parse(format_preprocessing(preprocessing), "preprocessing")),
-          [](voxsmith_settings* settings) {
-            voxsmith_free_settings(settings);
-            delete settings;
-          }};
+  return parse(format_preprocessing(preprocessing), "preprocessing");
 }
 
 std::string format_preprocessing(const Preprocessing& preprocessing) {
@@ -150,13 +146,11 @@ std::string format_stored_preprocessing(const Preprocessing& preprocessing) {
 }
 
 Preprocessing parse_stored_preprocessing(std::string_view text, const std::string& subject) {
-  voxsmith_settings settings = parse(text, subject, voxsmith_parse_stored_settings);
-  return take(settings);
+  return from_runtime(*parse(text, subject, voxsmith_parse_stored_settings));
 }
 
 Preprocessing parse_preprocessing(std::string_view text, const std::string& subject) {
-  voxsmith_settings settings = parse(text, subject);
-  return take(settings);
+  return from_runtime(*parse(text, subject));
 }
 
 }  // namespace voxsmith
