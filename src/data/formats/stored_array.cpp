@@ -23,7 +23,7 @@ std::vector<float> from_fortran_order(const std::vector<int64_t>& dims,
 
 }  // namespace
 
-std::string format_dims(const std::vector<int64_t>& dims) {
+std::string format_dims(std::span<const int64_t> dims) {
   return dims.empty() ? "scalar" : fmt::format("{}", fmt::join(dims, "x"));
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,7 +34,7 @@ std::string format_npy_header(const std::vector<int64_t>& dims);
 void write_npy(const Path& path, const Array& array);
 
 /// Such as "3x16x112x112".
-std::string format_dims(const std::vector<int64_t>& dims);
+std::string format_dims(std::span<const int64_t> dims);
 
 /// An array that stays where it is, and is read an entry of its first axis at a time.
 class StoredArray {

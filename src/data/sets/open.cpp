@@ -124,7 +124,7 @@ void note_windows(const Path& path, const Dims& window, CaseSets& sets) {
           sets.splits, [&](const auto& cases) { return cases && needs_windows(*cases, window); })) {
     sets.notes.push_back(
         fmt::format("{}: the model takes {}, so it slides over volumes of other sizes",
-                    path.string(), format_dims({window.begin(), window.end()})));
+                    path.string(), format_dims(window)));
   }
 }
 
@@ -134,8 +134,8 @@ std::vector<int64_t> dims_of(const Shape& shape) {
                    : std::vector{shape.channels, height, width};
 }
 
-std::vector<int64_t> resized_dims(const Shape& shape, const Preprocessing& preprocessing) {
-  return dims_of({shape.channels, resized_extent(preprocessing, shape.extent)});
+Shape resized_shape(const Shape& shape, const Preprocessing& preprocessing) {
+  return {shape.channels, resized_extent(preprocessing, shape.extent)};
 }
 
 std::vector<int64_t> array_dims(std::vector<int64_t> dims, const Preprocessing& preprocessing,
@@ -144,7 +144,7 @@ std::vector<int64_t> array_dims(std::vector<int64_t> dims, const Preprocessing& 
     throw InputError(subject, "its samples are empty", "Save it again");
   }
   if (const auto layout = layout_by_axes(dims, preprocessing.axes)) {
-    return resized_dims(layout->shape, preprocessing);
+    return dims_of(resized_shape(layout->shape, preprocessing));
   }
   if (preprocessing.resize.empty()) {
     return dims;
@@ -159,13 +159,16 @@ std::vector<int64_t> array_dims(std::vector<int64_t> dims, const Preprocessing& 
   return dims;
 }
 
+Shape scan_or_video_shape(const Path& file, const Preprocessing& preprocessing) {
+  return readable_kind(file) == FileKind::kScan ? placed_shape(file, preprocessing)
+                                                : resized_shape(video_shape(file), preprocessing);
+}
+
 std::vector<int64_t> file_dims(const Path& file, const Preprocessing& preprocessing) {
-  const FileKind kind = readable_kind(file);
-  if (kind == FileKind::kArray) {
+  if (readable_kind(file) == FileKind::kArray) {
     return array_dims(first_input(open_array_file(file)).dims(), preprocessing, file.string());
   }
-  return kind == FileKind::kScan ? dims_of(placed_shape(file, preprocessing))
-                                 : resized_dims(video_shape(file), preprocessing);
+  return dims_of(scan_or_video_shape(file, preprocessing));
 }
 
 /// Of a sample of the first input.
@@ -175,10 +178,7 @@ Shape stored_shape(const std::variant<ArrayGroup, Listing>& found, const Signatu
   const auto* listing = std::get_if<Listing>(&found);
   if (listing != nullptr && readable_kind(listing->files[0].path) != FileKind::kArray) {
     preprocessing.resize.clear();
-    const std::vector<int64_t> dims = file_dims(listing->files[0].path, preprocessing);
-    return layout_by_axes(dims, dims.size() == 3 ? "CHW" : "CDHW")
-        .value_or(Layout{port.shape})
-        .shape;
+    return scan_or_video_shape(listing->files[0].path, preprocessing);
   }
   const StoredArray array = first_input(
       listing != nullptr ? open_array_file(listing->files[0].path) : std::get<ArrayGroup>(found),

@@ -9,8 +9,7 @@ namespace voxsmith {
 namespace {
 
 FloatMap read_whole(const voxsmith_placed_scan& placed) {
-  const int64_t* extent = placed.placement.kept.extent;
-  const Shape shape{placed.scan.voxels.channels, {extent[0], extent[1], extent[2]}};
+  const Shape shape{placed.scan.voxels.channels, std::to_array(placed.placement.kept.extent)};
   FloatMap map{shape, std::vector<float>(shape.elements())};
   const voxsmith_voxels target = voxels_of(map);
   require_allocated(voxsmith_read_placed(&placed, Dims{}.data(), &target));

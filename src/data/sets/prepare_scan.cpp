@@ -47,10 +47,10 @@ WholeCase Preparer::prepare_scan(StoredCase stored, bool keeps_own_labels) const
   stored.inputs.clear();
   const Dims extent = image.shape.extent;
   if (extent != wanted.extent && !slides()) {
-    throw misfit(0,
-                 format_dims({extent.begin(), extent.end()}) +
-                     (extent == own.extent ? "" : " once trimmed, resampled or resized"),
-                 stored.subject);
+    throw misfit(
+        0,
+        format_dims(extent) + (extent == own.extent ? "" : " once trimmed, resampled or resized"),
+        stored.subject);
   }
   require_finite(image.values, stored.subject);
   WholeCase whole{.placement = keeps_own_labels ? std::optional(placement) : std::nullopt};

@@ -16,7 +16,7 @@ namespace {
 
 std::string describe(const Shape& shape) {
   return fmt::format("{} channel{} of {}", shape.channels, shape.channels == 1 ? "" : "s",
-                     format_dims({shape.extent.begin(), shape.extent.end()}));
+                     format_dims(shape.extent));
 }
 
 bool covers(const Dims& larger, const Dims& smaller) {
@@ -115,7 +115,7 @@ Layout Preparer::label_layout(const std::vector<int64_t>& dims, const Dims& inpu
   if (!fits) {
     throw LabelError(subject,
                      fmt::format("wrong shape: a mask is {}, for an image of {}", format_dims(dims),
-                                 format_dims({input_extent.begin(), input_extent.end()})),
+                                 format_dims(input_extent)),
                      "This model segments: store a class number for each position");
   }
   return *layout;
@@ -138,10 +138,7 @@ Dims Preparer::prepared_extent(size_t input, const Shape& stored,
   if (picker_.is_picture(input)) {
     shape.extent = resized_extent(preprocessing_, shape.extent);
   }
-  double elements = static_cast<double>(shape.channels);
-  for (const int64_t size : shape.extent) {
-    elements *= static_cast<double>(size);
-  }
+  const int64_t elements = element_count(std::array{shape.channels, element_count(shape.extent)});
   if (elements > kMostSampleElements || stored.elements() > kMostSampleElements) {
     throw InputError(
         subject,
@@ -182,9 +179,8 @@ void Preparer::require_label_extent(const Dims& labels, const Dims& input,
                                     const std::string& subject) const {
   const Dims wanted = slides() ? input : model_.outputs[0].shape.extent;
   if (labels != wanted) {
-    throw LabelError(
-        subject, "its labels do not have the size of the model's output",
-        "Store a class number for each position of " + format_dims({wanted.begin(), wanted.end()}));
+    throw LabelError(subject, "its labels do not have the size of the model's output",
+                     "Store a class number for each position of " + format_dims(wanted));
   }
 }
 
