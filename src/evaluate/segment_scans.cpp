@@ -57,8 +57,9 @@ void segment_all(const std::vector<ListedFile>& scans, const std::vector<Path>& 
 /// By case. If that is not enough to tell them apart, by folders too, as in "patient1_t1".
 std::vector<std::string> mask_names(const std::vector<ListedFile>& scans, const Path& data) {
   const Path root = std::filesystem::is_directory(data) ? data : data.parent_path();
-  const bool all_are_first = std::ranges::all_of(
-      scans, [](const ListedFile& scan) { return case_name_of(scan.path) != stem_of(scan.path); });
+  const bool all_are_first = std::ranges::all_of(scans, [](const ListedFile& scan) {
+    return without_first_modality(stem_of(scan.path)) != stem_of(scan.path);
+  });
   for (const bool with_folders : {false, true}) {
     std::vector<std::string> names;
     std::set<std::string> distinct;
@@ -67,7 +68,8 @@ std::vector<std::string> mask_names(const std::vector<ListedFile>& scans, const 
       for (const Path& folder : scan.path.lexically_proximate(root).parent_path().relative_path()) {
         name += with_folders && folder != ".." ? folder.string() + "_" : "";
       }
-      names.push_back(name + (all_are_first ? case_name_of : stem_of)(scan.path));
+      const std::string stem = stem_of(scan.path);
+      names.push_back(name + (all_are_first ? without_first_modality(stem) : stem));
       if (!distinct.insert(lower_case(names.back())).second && with_folders) {
         throw InputError(scan.path.string(), "its mask would have the name of another scan's",
                          "Rename one of the two");

@@ -9,6 +9,7 @@
 
 #include "data/formats/text.hpp"
 #include "data/sets/names.hpp"
+#include "data/sets/scan_cases.hpp"
 
 namespace voxsmith {
 namespace {
@@ -48,12 +49,6 @@ PairName pair_name(const FolderFile& file) {
   return {fmt::format("{}/{}", fmt::join(file.folders, "/"), fmt::join(words, "_")), role};
 }
 
-/// nnU-Net numbers an image's channel, and not its mask's.
-std::string without_channel(const std::string& key) {
-  constexpr std::string_view kFirstChannel = "_0000";
-  return key.ends_with(kFirstChannel) ? key.substr(0, key.size() - kFirstChannel.size()) : key;
-}
-
 struct Sides {
   std::vector<FolderFile> images;
   std::vector<FolderFile> masks;
@@ -82,7 +77,7 @@ Sides sides_by_name(std::vector<FolderFile> files, bool segments, std::vector<Pa
   std::set<std::string> image_keys;
   for (const FolderFile& file : files) {
     if (const PairName name = pair_name(file); !is_mask_word(name.role)) {
-      image_keys.insert({name.key, without_channel(name.key)});
+      image_keys.insert({name.key, without_first_modality(name.key)});
     }
   }
   Sides sides;
@@ -117,7 +112,7 @@ void match(Sides& sides, bool every_image) {
   }
   for (FolderFile& image : sides.images) {
     const std::string key = pair_name(image).key;
-    const auto found = pairs.find(pairs.contains(key) ? key : without_channel(key));
+    const auto found = pairs.find(pairs.contains(key) ? key : without_first_modality(key));
     if (found == pairs.end() && every_image) {
       throw LabelError(image.path.string(),
                        "it has no mask of its name, though there are masks such as " +

@@ -137,10 +137,9 @@ void drop_later_modalities(std::vector<Path>& files, int64_t channels) {
   std::erase_if(files, [&](const Path& file) { return later.contains(file); });
 }
 
-std::string case_name_of(const Path& scan) {
-  std::string name = stem_of(scan);
-  name.resize(name.size() - (name.ends_with(kFirstModality) ? kFirstModality.size() : 0));
-  return name;
+std::string without_first_modality(const std::string& name) {
+  return name.ends_with(kFirstModality) ? name.substr(0, name.size() - kFirstModality.size())
+                                        : name;
 }
 
 void note_nan(const std::vector<std::string>& files, std::vector<std::string>& notes) {

@@ -20,8 +20,8 @@ Shape placed_shape(const Path& path, const Preprocessing& preprocessing);
 /// Leaves only a_0000 of a_0000, a_0001 and so on, where those are one case's `channels`.
 void drop_later_modalities(std::vector<Path>& files, int64_t channels);
 
-/// The scan's name without its ending, and without the number of a first modality.
-std::string case_name_of(const Path& scan);
+/// "a" for "a_0000": nnU-Net numbers an image's modalities, and not its mask or its case.
+std::string without_first_modality(const std::string& name);
 
 /// Adds a note that names `files`, if there are any.
 void note_nan(const std::vector<std::string>& files, std::vector<std::string>& notes);
