@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
 #include "data/sets/foreign_settings.hpp"
 
 /// The readers behind foreign_settings.hpp. They throw InputError, or a JSON error for a missing
@@ -12,6 +13,8 @@ namespace voxsmith {
 using ForeignJson = nlohmann::ordered_json;
 
 ForeignJson read_foreign_json(const Path& file);
+
+InputError no_equal(const Path& file, const std::string& what);
 
 /// A number, or a list of them between commas.
 std::string spell_numbers(const ForeignJson& numbers);

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <set>
 
-#include "base/error.hpp"
 #include "data/formats/text.hpp"
 #include "data/sets/foreign_formats.hpp"
 
@@ -66,9 +65,7 @@ class Step {
 
   void require(bool supported, const std::string& detail) const {
     if (!supported) {
-      throw InputError(
-          file_.string(), fmt::format("{} {} has no equal in Voxsmith", name_, detail),
-          "Give the nearest settings as flags instead, and check the Dice with `voxsmith eval`");
+      throw no_equal(file_, name_ + " " + detail);
     }
   }
 

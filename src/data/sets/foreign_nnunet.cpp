@@ -9,11 +9,6 @@
 namespace voxsmith {
 namespace {
 
-InputError no_equal(const Path& file, const std::string& what) {
-  return {file.string(), what + " has no equal in Voxsmith",
-          "Give the nearest settings as flags instead, and check the Dice with `voxsmith eval`"};
-}
-
 /// The one that the folder is named after, as in nnUNetTrainer__nnUNetPlans__3d_fullres, with all
 /// that it inherits.
 ForeignJson find_configuration(const ForeignJson& all, const Path& file) {

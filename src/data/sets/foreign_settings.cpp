@@ -55,6 +55,11 @@ ForeignJson read_foreign_json(const Path& file) {
   return document;
 }
 
+InputError no_equal(const Path& file, const std::string& what) {
+  return {file.string(), what + " has no equal in Voxsmith",
+          "Give the nearest settings as flags instead, and check the Dice with `voxsmith eval`"};
+}
+
 std::string spell_numbers(const ForeignJson& numbers) {
   std::vector<double> values;
   for (const ForeignJson& number : numbers) {
