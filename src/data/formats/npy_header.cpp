@@ -52,12 +52,8 @@ class HeaderParser {
  private:
   InputError damaged() const { return {subject_, "its .npy header is damaged", kSaveAgain}; }
 
-  void skip_spaces() {
-    text_.remove_prefix(std::min(text_.find_first_not_of(" \n"), text_.size()));
-  }
-
   bool accept(std::string_view token) {
-    skip_spaces();
+    text_.remove_prefix(std::min(text_.find_first_not_of(" \n"), text_.size()));
     const bool found = text_.starts_with(token);
     text_.remove_prefix(found ? token.size() : 0);
     return found;

@@ -28,7 +28,6 @@ struct CloseStream {
   void operator()(znzptr* stream) const { znzclose(stream); }
 };
 using Stream = std::unique_ptr<znzptr, CloseStream>;
-using Image = std::unique_ptr<nifti_image, void (*)(nifti_image*)>;
 
 InputError damaged(const Path& path, const std::string& cause) {
   return {path.string(), cause, "Save or copy it again as NIfTI (.nii or .nii.gz)"};
@@ -215,7 +214,7 @@ class NiftiSource final : public ScanSource {
   }
 
   Path path_;
-  Image image_{nullptr, nifti_image_free};
+  std::unique_ptr<nifti_image, void (*)(nifti_image*)> image_{nullptr, nifti_image_free};
   ElementType type_;
   int offset_ = 0;
   int least_offset_ = 0;

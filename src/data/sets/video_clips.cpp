@@ -12,13 +12,10 @@
 namespace voxsmith {
 namespace {
 
-/// For each input, frames by their number.
-using Frames = std::vector<std::map<int64_t, FloatMap>>;
-
 struct Decoded {
   std::vector<double> times;  ///< Of each frame, and of the end.
   std::vector<FrameRange> windows;
-  Frames frames;
+  std::vector<std::map<int64_t, FloatMap>> frames;  ///< For each input, by their number.
 
   FrameStore store() const {
     return
