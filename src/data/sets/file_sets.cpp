@@ -140,7 +140,7 @@ class FileCases final : public Cases {
     ListedFile file;
     Dims extent{};
     bool labelled = false;
-    Findings findings;
+    CaseFindings findings;
     std::optional<CorruptVideo> corruption;
     std::optional<Sample> cached;
   };

@@ -19,7 +19,7 @@
 namespace voxsmith {
 
 /// What reading a case's files shows, beyond its sample.
-struct Findings {
+struct CaseFindings {
   bool had_nan = false;
   std::set<std::string> unused_arrays;
   bool is_short = false;  ///< A video whose frames had to be repeated.
@@ -34,7 +34,7 @@ struct StoredCase {
   std::optional<FloatMap> labels;  ///< One channel; one position for a class.
   std::optional<ScanGrid> grid;    ///< Only scans have one.
   bool is_resized = false;         ///< Its frames were picked and resized as they were decoded.
-  Findings findings;
+  CaseFindings findings;
 };
 
 /// A case as it is scored. A scan that a model segments keeps its labels on its own grid.
