@@ -86,7 +86,7 @@ Compiled compile_graph(Graph graph, const Dataset& data, const CompileJob& job,
   const CompileObserver observer = dump_stages(job.dump, feedback);
   graph = gather_dead_channels(std::move(graph));
   ConvLayers convolutions = describe_convolutions(graph);
-  graph = drop_unread_channels(std::move(graph));
+  graph = drop_unread_groups(std::move(graph));
   observer.dump("1-float", [&] { return compiler::to_text(graph); });
   verify(graph);
   note_executed_macs(convolutions, graph);

@@ -157,11 +157,14 @@ Graph gather_dead_channels(Graph graph) {
   return std::move(kept_weights(gathered) < kept_weights(graph) ? gathered : graph);
 }
 
-Graph drop_unread_channels(Graph graph) {
-  graph = gather_dead_channels(std::move(graph));
+Graph drop_unread_groups(Graph graph) {
   const ChannelMap map(graph);
   const KeptChannels kept = NeededChannels(graph, map).kept();
   return pruning::narrow(std::move(graph), map.by_tensor(kept));
+}
+
+Graph drop_unread_channels(Graph graph) {
+  return drop_unread_groups(gather_dead_channels(std::move(graph)));
 }
 
 }  // namespace voxsmith

@@ -8,8 +8,11 @@ namespace voxsmith {
 /// The graph computes the same.
 Graph gather_dead_channels(Graph graph);
 
-/// After that, removes the groups of eight channels that only zero blocks read, with the weights
+/// Removes the groups of eight channels that only zero blocks read, with the weights
 /// that compute them. Nodes, names and tensor ids stay; only channel counts shrink.
+Graph drop_unread_groups(Graph graph);
+
+/// Both, in that order.
 Graph drop_unread_channels(Graph graph);
 
 }  // namespace voxsmith
