@@ -100,7 +100,7 @@ BuildOutcome build(const BuildJob& job, const Feedback& feedback) {
   const Graph dense = load_for_data(compile.model, compile.data, feedback);
   (prunes ? require_prunable : require_compilable)(dense, compile.board, compile.schedule);
   settle_preprocessing(dense, compile.data, feedback);
-  name_empty_layers(report, dense, feedback);
+  add_warning(report, empty_layers_warning(dense), feedback);
   const Dataset data = open_data(compile.data, signature_of(dense), feedback);
   const auto calibration = calibration_split(data, compile.data.name());
   const NamedSplit reported = open_reported_split(compile.data, data, signature_of(dense));

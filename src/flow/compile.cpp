@@ -59,8 +59,10 @@ int64_t window_copies(const QuantizedGraph& graph) {
 }  // namespace
 
 void add_warning(report::Report& report, const std::string& warning, const Feedback& feedback) {
-  report.warnings.push_back(warning);
-  feedback.warn(warning);
+  if (!warning.empty()) {
+    report.warnings.push_back(warning);
+    feedback.warn(warning);
+  }
 }
 
 report::Report begin_report(const CompileJob& job) {
@@ -142,19 +144,10 @@ void accept_compiled(report::Report& report, const Compiled& compiled, const Com
 
 void add_ruin(report::Report& report, const std::string& ruin, const CompileJob& job,
               const Feedback& feedback) {
-  if (ruin.empty()) {
-    return;
-  }
   if (job.accept_loss) {
     add_warning(report, ruin, feedback);
-  } else {
+  } else if (!ruin.empty()) {
     report.ruin += (report.ruin.empty() ? "" : " ") + ruin;
-  }
-}
-
-void name_empty_layers(report::Report& report, const Graph& dense, const Feedback& feedback) {
-  if (const std::string warning = empty_layers_warning(dense); !warning.empty()) {
-    add_warning(report, warning, feedback);
   }
 }
 
@@ -177,7 +170,7 @@ report::Report compile(CompileJob job, const Feedback& feedback) {
   Graph graph = load_for_data(job.model, job.data, feedback);
   require_compilable(graph, job.board, job.schedule);
   settle_preprocessing(graph, job.data, feedback);
-  name_empty_layers(report, graph, feedback);
+  add_warning(report, empty_layers_warning(graph), feedback);
   const Dataset data = open_for_calibration(job.data, signature_of(graph), feedback);
   check_window(report, graph, job, feedback);
   if (job.baseline) {

@@ -21,7 +21,7 @@ struct Compiled {
 /// Checks the job's paths and devices, and fills in what is known before compiling.
 report::Report begin_report(const CompileJob& job);
 
-/// Shows the warning now, and keeps it for the report.
+/// Shows the warning now, if there is one, and keeps it for the report.
 void add_warning(report::Report& report, const std::string& warning, const Feedback& feedback);
 
 /// A bundle that is only timed is calibrated roughly, and its answers are not checked.
@@ -37,8 +37,6 @@ void accept_compiled(report::Report& report, const Compiled& compiled, const Com
 /// Makes `ruin`, if there is one, the command's failure, or a warning where the job accepts it.
 void add_ruin(report::Report& report, const std::string& ruin, const CompileJob& job,
               const Feedback& feedback);
-
-void name_empty_layers(report::Report& report, const Graph& dense, const Feedback& feedback);
 
 std::vector<report::Baseline> measure_baselines(const Graph& graph, const Feedback& feedback);
 

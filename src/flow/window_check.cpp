@@ -3,10 +3,11 @@
 
 #include <algorithm>
 
+#include "data/sets/blending.hpp"
 #include "data/sets/layout.hpp"
 #include "data/sets/splits.hpp"
 #include "data/sets/transforms.hpp"
-#include "evaluate/inference.hpp"
+#include "evaluate/metrics.hpp"
 #include "flow/compile_steps.hpp"
 #include "optimize/quantize/comparison.hpp"
 
@@ -74,64 +75,54 @@ double agreement_in_dice(const Graph& own, const Graph& changed, const DataSourc
   return summarize_dice(cases).mean;
 }
 
-struct WindowFindings {
-  std::string ruin;
-  std::string warning;
-};
-
-WindowFindings compare_windows(const Graph& graph, const ModelSource& model, const DataSource& data,
-                               const Feedback& feedback) {
-  const Signature signature = signature_of(graph);
-  const Dims& window = signature.inputs[0].shape.extent;
-  const std::optional<Dims>& trained_window = data.preprocessing.trained_window;
-  const bool may_differ =
-      trained_window ? *trained_window != window : !model.import.input_shapes.empty();
-  if (!may_differ || !Preparer(signature, {}).slides() || !sees_whole_window(graph)) {
-    return {};
-  }
-  const std::string cause = fmt::format(
-      "the model's norms or global pools take their statistics from the window, which is now {}",
-      fmt::join(window, "x"));
-  const std::optional<Graph> own = at_own_size(graph, model, trained_window);
-  if (!own) {
-    if (trained_window) {
-      return {.warning = cause + ". It does not import at its trained window, to be compared"};
-    }
-    feedback.note(
-        fmt::format("If it was trained at another size, give --trained-window: {}.", cause));
-    return {};
-  }
-  const Dims& own_window = own->tensors[own->inputs[0].tensor].extent;
-  if (own_window == window) {
-    return {};
-  }
-  const std::string change = fmt::format("{} and not {}", cause, fmt::join(own_window, "x"));
-  double dice = 0;
-  try {
-    dice = agreement_in_dice(*own, graph, data, feedback);
-  } catch (const InputError& error) {
-    return {.warning =
-                fmt::format("{}. The effect could not be measured at the model's own size: {}",
-                            change, error.cause())};
-  }
-  const std::string measured = fmt::format(
-      "{}. In float, its masks then agree with its own at a Dice of {:.3f}", change, dice);
-  if (dice < kRuinousDice) {
-    return {.ruin = measured +
-                    ". Compile it at its own size, on a larger board if need be, or fine-tune it "
-                    "at the new one."};
-  }
-  return {.warning = dice < kNotableDice ? measured : ""};
-}
-
 }  // namespace
 
 void check_window(report::Report& report, const Graph& graph, const CompileJob& job,
                   const Feedback& feedback) {
-  const auto [ruin, warning] = compare_windows(graph, job.model, job.data, feedback);
-  add_ruin(report, ruin, job, feedback);
-  if (!warning.empty()) {
-    add_warning(report, warning, feedback);
+  const Signature signature = signature_of(graph);
+  const Dims& window = signature.inputs[0].shape.extent;
+  const std::optional<Dims>& trained_window = job.data.preprocessing.trained_window;
+  const bool may_differ =
+      trained_window ? *trained_window != window : !job.model.import.input_shapes.empty();
+  if (!may_differ || !Preparer(signature, {}).slides() || !sees_whole_window(graph)) {
+    return;
+  }
+  const auto warn = [&](const std::string& text) { add_warning(report, text, feedback); };
+  const std::string cause = fmt::format(
+      "the model's norms or global pools take their statistics from the window, which is now {}",
+      fmt::join(window, "x"));
+  const std::optional<Graph> own = at_own_size(graph, job.model, trained_window);
+  if (!own) {
+    if (trained_window) {
+      warn(cause + ". It does not import at its trained window, to be compared");
+    } else {
+      feedback.note(
+          fmt::format("If it was trained at another size, give --trained-window: {}.", cause));
+    }
+    return;
+  }
+  const Dims& own_window = own->tensors[own->inputs[0].tensor].extent;
+  if (own_window == window) {
+    return;
+  }
+  const std::string change = fmt::format("{} and not {}", cause, fmt::join(own_window, "x"));
+  double dice = 0;
+  try {
+    dice = agreement_in_dice(*own, graph, job.data, feedback);
+  } catch (const InputError& error) {
+    warn(fmt::format("{}. The effect could not be measured at the model's own size: {}", change,
+                     error.cause()));
+    return;
+  }
+  const std::string measured = fmt::format(
+      "{}. In float, its masks then agree with its own at a Dice of {:.3f}", change, dice);
+  if (dice < kRuinousDice) {
+    const std::string remedy =
+        ". Compile it at its own size, on a larger board if need be, or fine-tune it at the new "
+        "one.";
+    add_ruin(report, measured + remedy, job, feedback);
+  } else if (dice < kNotableDice) {
+    warn(measured);
   }
 }
 
