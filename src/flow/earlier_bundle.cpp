@@ -12,7 +12,7 @@ std::optional<report::Report> stored_report(const Path& folder, const Feedback& 
   constexpr uintmax_t kMostBytes = 256 << 20;
   const Path file = folder / "report.json";
   try {
-    report::Report stored = report::parse_stored_report(read_file(file, kMostBytes), file.string());
+    report::Report stored = report::parse_stored_report(read_file(file, kMostBytes));
     parse_schedule(stored.schedule);
     return stored;
   } catch (const InputError& error) {

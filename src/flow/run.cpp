@@ -70,12 +70,10 @@ std::vector<Origin> predict_arrays(std::vector<Array>& outputs, const DataSource
 
 RtlOutcome rtl_outcome(const Executor& executor, const RunSettings& settings) {
   const Bundle& bundle = *executor.bundle();
-  report::Deployment deployment;
-  deployment.host_steps = host_steps(bundle);
   return {.board = bundle.board,
           .simulation = executor.rtl()->last_run(),
           .layers = bundle.program.layers,
-          .host_cycles = deployment.host_cycles(),
+          .host_cycles = report::cycles_of(host_steps(bundle)),
           .bus_stalls = settings.bus_stalls.has_value(),
           .loaded_weights = bundle.program.weights_stay && executor.inferences() == 1};
 }

@@ -22,9 +22,9 @@ std::string rtl_text(const RtlOutcome& rtl) {
       "Last inference, simulated on the RTL of {} at {:g} MHz: {} cycles, {}, {} of DDR traffic\n",
       rtl.board.name, rtl.board.clock_mhz, report::grouped(simulation.cycles()),
       report::time_text(simulation.cycles() + rtl.host_cycles, rtl.board),
-      report::bytes_text(simulation.ddr_bytes()));
+      report::bytes_text(report::ddr_bytes(simulation.counters)));
   report::Table table{{"The array", "Cycles", "Share"}};
-  for (const report::CycleUse& use : report::cycle_uses()) {
+  for (const report::CycleUse& use : report::kCycleUses) {
     const int64_t cycles = simulation.counters[use.counter];
     table.push_back({std::string(use.meaning), report::grouped(cycles),
                      report::percent(cycles, simulation.cycles())});
@@ -56,7 +56,7 @@ Json rtl_json(const RtlOutcome& rtl) {
           {"cycles", simulation.cycles()},
           {"host_cycles", rtl.host_cycles},
           {"latency_ms", report::milliseconds(simulation.cycles() + rtl.host_cycles, rtl.board)},
-          {"ddr_bytes", simulation.ddr_bytes()},
+          {"ddr_bytes", report::ddr_bytes(simulation.counters)},
           {"counters", report::counters_json(simulation.counters)},
           {"layers", layers}};
 }

@@ -62,11 +62,8 @@ std::string_view remedy(isa::Counter stall, const Layer& layer) {
 
 void find_stall(Findings& findings, const Layer& layer, const isa::Counters& counters,
                 const Board& board) {
-  const auto& uses = cycle_uses();
-  const CycleUse& worst = *std::max_element(
-      uses.begin() + 1, uses.end(), [&](const CycleUse& first, const CycleUse& second) {
-        return counters[first.counter] < counters[second.counter];
-      });
+  const CycleUse& worst = *std::ranges::max_element(
+      kStalls, {}, [&](const CycleUse& use) { return counters[use.counter]; });
   const int64_t lost = counters[worst.counter];
   findings.push_back({static_cast<double>(lost),
                       fmt::format("{} {} for {} of its time ({}). {}.", layer.name, worst.meaning,

@@ -84,7 +84,7 @@ std::string block_chart(const BlockPicture& picture) {
 std::string cycle_bar(const isa::Counters& counters, int64_t longest) {
   std::string markup;
   double start = 0;
-  for (const CycleUse& use : cycle_uses()) {
+  for (const CycleUse& use : kCycleUses) {
     const int64_t cycles = counters[use.counter];
     const double length = 100 * share(cycles, longest);
     if (cycles > 0) {
@@ -99,7 +99,7 @@ std::string cycle_bar(const isa::Counters& counters, int64_t longest) {
 
 std::string cycle_legend() {
   std::string markup = R"(<p class="legend">)";
-  for (const CycleUse& use : cycle_uses()) {
+  for (const CycleUse& use : kCycleUses) {
     markup += fmt::format(R"(<span title="The array {}"><i class="{}"></i>{}</span> )", use.meaning,
                           isa::kCounterNames[use.counter], use.label);
   }

@@ -13,7 +13,8 @@ EndToEnd end_to_end(const Deployment& deployment, const Board& board) {
   const double busy = around + milliseconds(deployment.host_cycles(), board);
   const double engine_rate = samples_per_second(cycles, board);
   const bool limited = busy * engine_rate > 1000;
-  return {milliseconds(cycles, board) + around, limited ? 1000 / busy : engine_rate, limited};
+  return {milliseconds(cycles, board) + around, limited ? 1000 / busy : engine_rate,
+          limited ? "processor" : "engine"};
 }
 
 const char* processor_basis(const Board& board) {
@@ -33,8 +34,7 @@ std::vector<std::string> end_to_end_sentences(const Deployment& deployment, cons
                   samples, rounded(whole.milliseconds), rounded(processor.input_ms),
                   rounded(processor.output_ms), processor_basis(board)),
       fmt::format("Sustained: {} samples a second, limited by the {}.",
-                  rounded(whole.samples_per_second),
-                  whole.limited_by_processor ? "processor" : "engine")};
+                  rounded(whole.samples_per_second), whole.limited_by)};
   if (!deployment.probability_steps.empty()) {
     sentences.push_back(fmt::format(
         "These times are for a class or a mask, which needs no Softmax. Probabilities take the "

@@ -9,9 +9,9 @@
 namespace voxsmith::report {
 
 struct EndToEnd {
-  double milliseconds = 0;        ///< From a stored sample to its output.
-  double samples_per_second = 0;  ///< With the two working at once.
-  bool limited_by_processor = false;
+  double milliseconds = 0;            ///< From a stored sample to its output.
+  double samples_per_second = 0;      ///< With the two working at once.
+  const char* limited_by = "engine";  ///< Or "processor".
 };
 
 EndToEnd end_to_end(const Deployment& deployment, const Board& board);

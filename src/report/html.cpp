@@ -44,9 +44,9 @@ std::string speed_card(const Report& report) {
                           time_text(report.dense->latency_cycles(), report.board));
   }
   const EndToEnd whole = end_to_end(report.deployment, report.board);
-  detail += fmt::format(". With the processor's {} time, {} ms end to end; the {} limits the rate",
-                        processor_basis(report.board), rounded(whole.milliseconds),
-                        whole.limited_by_processor ? "processor" : "engine");
+  detail +=
+      fmt::format(". With the processor's {} time, {} ms end to end; the {} limits the rate",
+                  processor_basis(report.board), rounded(whole.milliseconds), whole.limited_by);
   return card("How fast?", time_text(cycles, report.board),
               report.deployment.simulation ? "simulated" : "predicted", detail + ".");
 }
@@ -100,7 +100,7 @@ std::string fit_card(const Report& report) {
 std::string limit_card(const Report& report) {
   const isa::Counters& counters = report.deployment.prediction.counters;
   const CycleUse& largest = *std::ranges::max_element(
-      cycle_uses(), {}, [&](const CycleUse& use) { return counters[use.counter]; });
+      kCycleUses, {}, [&](const CycleUse& use) { return counters[use.counter]; });
   return card("What holds it back?", std::string(largest.label), "predicted", advice(report)[0]);
 }
 
@@ -159,7 +159,7 @@ std::vector<std::string> explain_gap(const Report& report) {
       "lanes.",
       time_text(counters[isa::kIssueCycles] - compute_bound_cycles(deployment.work, report.board),
                 report.board))};
-  for (const CycleUse& use : std::span(cycle_uses()).subspan(1)) {
+  for (const CycleUse& use : kStalls) {
     if (share(counters[use.counter], counters[isa::kCycles]) >= kLeastShownShare) {
       sentences.push_back(fmt::format("The array {} for {} ({}).", use.meaning,
                                       time_text(counters[use.counter], report.board),

@@ -68,7 +68,7 @@ Json predicted_json(const Deployment& deployment, const Board& board) {
   object["end_to_end_ms"] = whole.milliseconds;
   object["probabilities_ms"] = milliseconds(deployment.probability_cycles(), board);
   object["sustained_samples_per_second"] = whole.samples_per_second;
-  object["limited_by"] = whole.limited_by_processor ? "processor" : "engine";
+  object["limited_by"] = whole.limited_by;
   object["processor"] = {{"basis", processor_basis(board)},
                          {"stored_size", processor.stored.extent},
                          {"input_ms", processor.input_ms},

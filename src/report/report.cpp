@@ -4,24 +4,12 @@
 #include "engine/isa/arithmetic.hpp"
 
 namespace voxsmith::report {
-namespace {
-
 int64_t cycles_of(const std::vector<HostStep>& steps) {
   int64_t cycles = 0;
   for (const HostStep& step : steps) {
     cycles += step.cycles;
   }
   return cycles;
-}
-
-}  // namespace
-
-int64_t Deployment::host_cycles() const {
-  return cycles_of(host_steps);
-}
-
-int64_t Deployment::probability_cycles() const {
-  return cycles_of(probability_steps);
 }
 
 int64_t Deployment::latency_cycles() const {

@@ -47,6 +47,8 @@ struct HostStep {
   int64_t cycles = 0;
 };
 
+int64_t cycles_of(const std::vector<HostStep>& steps);
+
 /// The board's processor before and after an inference.
 struct ProcessorTime {
   Shape stored;  ///< The samples that it is for.
@@ -61,7 +63,6 @@ struct Simulation {
   std::vector<int64_t> layer_cycles;  ///< One for each layer. They add up to the whole.
 
   int64_t cycles() const { return counters[isa::kCycles]; }
-  int64_t ddr_bytes() const { return counters[isa::kReadBytes] + counters[isa::kWriteBytes]; }
 };
 
 /// One model as scheduled for the board.
@@ -81,8 +82,8 @@ struct Deployment {
 
   /// Without the host's, like the RTL's own counter.
   int64_t predicted_cycles() const { return prediction.counters[isa::kCycles]; }
-  int64_t host_cycles() const;
-  int64_t probability_cycles() const;
+  int64_t host_cycles() const { return cycles_of(host_steps); }
+  int64_t probability_cycles() const { return cycles_of(probability_steps); }
   /// With the host's: simulated if there is a simulation, and predicted otherwise.
   int64_t latency_cycles() const;
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <stdexcept>
 
 #include "base/error.hpp"
 
@@ -14,9 +13,14 @@ using Stored = nlohmann::json;
 
 constexpr int64_t kLongestSide = 1 << 20;
 
+InputError unreadable() {
+  return {"report.json", "it is not a report as Voxsmith writes them",
+          "Restore the one that came with the bundle"};
+}
+
 void require(bool holds) {
   if (!holds) {
-    throw std::out_of_range("a figure is impossible");
+    throw unreadable();
   }
 }
 
@@ -122,16 +126,10 @@ Report report_of(const Stored& object) {
 
 }  // namespace
 
-Report parse_stored_report(std::string_view text, const std::string& subject) {
-  const auto unreadable = [&] {
-    return InputError(subject, "it is not a report as Voxsmith writes them",
-                      "Restore the one that came with the bundle");
-  };
+Report parse_stored_report(std::string_view text) {
   try {
     return report_of(Stored::parse(text));
   } catch (const Stored::exception&) {
-    throw unreadable();
-  } catch (const std::out_of_range&) {
     throw unreadable();
   }
 }

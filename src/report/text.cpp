@@ -21,15 +21,16 @@ std::string work_text(const Work& work) {
 
 void add_latency_rows(Table& table, const std::string& label, const Deployment& deployment,
                       const Board& board) {
-  const auto add = [&](const char* basis, int64_t cycles, int64_t ddr_bytes) {
+  const auto add = [&](const char* basis, const isa::Counters& counters) {
+    const int64_t cycles = counters[isa::kCycles];
     const int64_t with_host = cycles + deployment.host_cycles();
     table.push_back({label, basis, grouped(cycles), time_text(with_host, board),
-                     rounded(samples_per_second(with_host, board)), bytes_text(ddr_bytes)});
+                     rounded(samples_per_second(with_host, board)),
+                     bytes_text(ddr_bytes(counters))});
   };
-  add("predicted", deployment.predicted_cycles(), deployment.prediction.ddr_bytes());
+  add("predicted", deployment.prediction.counters);
   if (deployment.simulation) {
-    add("simulated on the RTL", deployment.simulation->cycles(),
-        deployment.simulation->ddr_bytes());
+    add("simulated on the RTL", deployment.simulation->counters);
   }
 }
 

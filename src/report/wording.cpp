@@ -132,22 +132,6 @@ std::string format_table(const Table& table, size_t text_columns, bool ends_in_t
   return text;
 }
 
-const std::vector<CycleUse>& cycle_uses() {
-  static const std::vector<CycleUse> kUses{
-      {isa::kIssueCycles, "compute", "computes"},
-      {isa::kStallWeights, "weights", "waits on weights"},
-      {isa::kStallLoad, "input", "waits on its input"},
-      {isa::kStallVector, "vector unit", "waits on the vector unit"},
-      {isa::kStallStore, "write-back", "waits on write-back"},
-      {isa::kStallFetch, "instructions", "waits on instructions"},
-      {isa::kStallDrain, "drain", "waits on the requantisers"},
-      {isa::kStallSetup, "set-up", "fills and empties the pipeline"},
-      {isa::kStallSerial, "coefficients", "works out a norm's coefficients or fills a table"},
-      {isa::kStallFinished, "tail", "waits for the last pooling and stores"},
-  };
-  return kUses;
-}
-
 std::vector<ResourceUse> resource_uses(const Resources& used, const Resources& available) {
   std::vector<ResourceUse> uses{{"DSP", used.dsp, available.dsp},
                                 {"BRAM", used.bram, available.bram},

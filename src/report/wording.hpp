@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,7 +42,20 @@ struct CycleUse {
   std::string_view label;
   std::string_view meaning;
 };
-const std::vector<CycleUse>& cycle_uses();
+inline constexpr auto kCycleUses = std::to_array<CycleUse>({
+    {isa::kIssueCycles, "compute", "computes"},
+    {isa::kStallWeights, "weights", "waits on weights"},
+    {isa::kStallLoad, "input", "waits on its input"},
+    {isa::kStallVector, "vector unit", "waits on the vector unit"},
+    {isa::kStallStore, "write-back", "waits on write-back"},
+    {isa::kStallFetch, "instructions", "waits on instructions"},
+    {isa::kStallDrain, "drain", "waits on the requantisers"},
+    {isa::kStallSetup, "set-up", "fills and empties the pipeline"},
+    {isa::kStallSerial, "coefficients", "works out a norm's coefficients or fills a table"},
+    {isa::kStallFinished, "tail", "waits for the last pooling and stores"},
+});
+/// All but computing.
+inline constexpr auto kStalls = std::span(kCycleUses).subspan<1>();
 
 struct ResourceUse {
   std::string name;
