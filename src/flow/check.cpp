@@ -5,7 +5,6 @@
 
 #include "flow/feasibility.hpp"
 #include "ir/integer/engine_scales.hpp"
-#include "optimize/prune/blocks.hpp"
 #include "optimize/prune/unread_channels.hpp"
 #include "report/json.hpp"
 #include "report/wording.hpp"
@@ -16,11 +15,10 @@ namespace {
 using report::Json;
 
 void describe_graph(CheckResult& result, const Graph& graph) {
-  const WeightCounts counts = count_weights(gather_dead_channels(graph));
   result.inputs = graph.inputs;
   result.outputs = graph.outputs;
   result.nodes = std::ssize(graph.nodes);
-  result.work = {counts.weights, counts.kept_weights, counts.macs, counts.kept_macs};
+  result.work = count_weights(gather_dead_channels(graph));
   for (const Node& node : graph.nodes) {
     if (std::holds_alternative<Normalize>(node.op) && !engine_can_sum(graph.tensors[node.output])) {
       result.host_steps.push_back({node.name, "normalize"});

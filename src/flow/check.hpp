@@ -6,6 +6,7 @@
 
 #include "flow/inputs.hpp"
 #include "flow/summary.hpp"
+#include "optimize/prune/blocks.hpp"
 #include "report/report.hpp"
 
 namespace voxsmith::flow {
@@ -19,7 +20,7 @@ struct CheckResult {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   int64_t nodes = 0;
-  report::Work work;
+  WeightCounts work;
   std::vector<report::HostStep> host_steps;  ///< Without their cycles.
   std::vector<report::HostStep> probability_steps;
 };

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "flow/compile_steps.hpp"
 #include "flow/outputs.hpp"
 
@@ -11,9 +9,7 @@ CompileObserver dump_stages(const Path& folder, const Feedback& feedback) {
   }
   require_output_folder(folder);
   return {.dump = [&](std::string_view stage, const CompileObserver::Text& text) {
-    const auto write = [&](const Path& staged) { write_file(staged, text()); };
-    const Path file = (folder / stage).concat(".txt");
-    std::ranges::for_each(write_output_file(file, OutputKind::kResults, write), feedback.warn);
+    write_text((folder / stage).concat(".txt"), OutputKind::kResults, text(), feedback);
   }};
 }
 

@@ -48,8 +48,7 @@ auto timed(std::atomic<double>& seconds, const Work& work) {
 }  // namespace
 
 Executor::Executor(const ModelSource& model, const DataSource& data, const RunSettings& settings,
-                   const Feedback& feedback)
-    : preprocessing_(data.preprocessing) {
+                   const Feedback& feedback) {
   if (settings.bus_stalls && settings.backend != Backend::kRtl) {
     throw InputError("--bus-stalls", "only the RTL has a bus", "Add --backend rtl");
   }

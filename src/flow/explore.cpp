@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "compiler/outline/outline.hpp"
@@ -57,10 +56,7 @@ Exploration explore(const ExploreJob& job, const Feedback& feedback) {
   feedback.begin("Exploring engines");
   Exploration exploration =
       voxsmith::explore(graph, job.board, job.budget, within_memory(job.board));
-  const auto write = [&](const Path& staged) {
-    write_file(staged, format_board(exploration.chosen.board));
-  };
-  std::ranges::for_each(write_output_file(job.output, OutputKind::kBoard, write), feedback.warn);
+  write_text(job.output, OutputKind::kBoard, format_board(exploration.chosen.board), feedback);
   return exploration;
 }
 

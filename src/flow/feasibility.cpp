@@ -5,7 +5,6 @@
 
 #include "bundle/runner.hpp"
 #include "compiler/lower/refusals.hpp"
-#include "compiler/outline/outline.hpp"
 #include "engine/board/clock_limit.hpp"
 #include "fpga/synthesis/synthesis.hpp"
 #include "optimize/prune/unread_channels.hpp"
@@ -61,24 +60,6 @@ void set_aside_long_means(Graph& graph, std::vector<InputError>& refused) {
   }
 }
 
-std::vector<InputError> refusals_with(OutlineWeights weights, const Graph& graph,
-                                      const std::optional<Board>& board, ScheduleStyle style) {
-  std::vector<InputError> refused = board ? refusals(*board) : std::vector<InputError>{};
-  Graph trimmed = drop_unread_channels(graph);
-  set_aside_long_means(trimmed, refused);
-  collect(refused, [&] {
-    const QuantizedGraph outline = compiler::outline(std::exchange(trimmed, {}), weights);
-    if (board && refused.empty()) {
-      const Program program =
-          compile_program(outline, *board, style, within_memory(*board)).program;
-      require_memory(memory_needed(program), *board);
-    } else if (const int64_t bytes = least_bundle_bytes(outline); board) {
-      require_memory(bytes, *board);
-    }
-  });
-  return refused;
-}
-
 void require_none(const std::vector<InputError>& refused) {
   if (!refused.empty()) {
     throw InputError(refused.front());
@@ -115,8 +96,21 @@ CompileObserver within_memory(const Board& board) {
 }
 
 std::vector<InputError> refusals(const Graph& graph, const std::optional<Board>& board,
-                                 ScheduleStyle style) {
-  return refusals_with(OutlineWeights::kAsPruned, graph, board, style);
+                                 ScheduleStyle style, OutlineWeights weights) {
+  std::vector<InputError> refused = board ? refusals(*board) : std::vector<InputError>{};
+  Graph trimmed = drop_unread_channels(graph);
+  set_aside_long_means(trimmed, refused);
+  collect(refused, [&] {
+    const QuantizedGraph outline = compiler::outline(std::exchange(trimmed, {}), weights);
+    if (board && refused.empty()) {
+      const Program program =
+          compile_program(outline, *board, style, within_memory(*board)).program;
+      require_memory(memory_needed(program), *board);
+    } else if (const int64_t bytes = least_bundle_bytes(outline); board) {
+      require_memory(bytes, *board);
+    }
+  });
+  return refused;
 }
 
 void require_compilable(const Graph& graph, const Board& board, ScheduleStyle style) {
@@ -130,7 +124,7 @@ void require_prunable(const Graph& graph, const Board& board, ScheduleStyle styl
         "Prune with each state as an array of the data, and then compile with --state");
   }
   // Other weights give another schedule, whose scratch may be larger, so either form may fit.
-  const std::vector<InputError> refused = refusals_with(OutlineWeights::kNone, graph, board, style);
+  const std::vector<InputError> refused = refusals(graph, board, style, OutlineWeights::kNone);
   if (!refused.empty() && !refusals(graph, board, style).empty()) {
     require_none(refused);
   }

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "compiler/codegen/compiler.hpp"
+#include "compiler/outline/outline.hpp"
 #include "ir/float/graph.hpp"
 
 /// What cannot be built, found without data. `check` lists it, and the other commands refuse it
@@ -22,8 +23,10 @@ CompileObserver within_memory(const Board& board);
 
 /// Compiles the model's outline, and returns all that is refused by the first stage to refuse
 /// anything. Without a board, that is what no engine could run.
-std::vector<InputError> refusals(const Graph& graph, const std::optional<Board>& board,
-                                 ScheduleStyle style = ScheduleStyle::kFastest);
+std::vector<InputError> refusals(
+    const Graph& graph, const std::optional<Board>& board,
+    ScheduleStyle style = ScheduleStyle::kFastest,
+    compiler::OutlineWeights weights = compiler::OutlineWeights::kAsPruned);
 
 /// The model has no refusals().
 void require_compilable(const Graph& graph, const Board& board,

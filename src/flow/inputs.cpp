@@ -88,9 +88,7 @@ Graph load_model(const ModelSource& model, const DataSource& data, const Feedbac
   if (!inspection.graph) {
     return import_onnx(model.path, options);  // It words the refusal.
   }
-  for (const std::string& note : inspection.notes) {
-    feedback.note(note);
-  }
+  std::ranges::for_each(inspection.notes, feedback.note);
   return std::move(*inspection.graph);
 }
 

@@ -101,6 +101,12 @@ void require_output_file(const Path& output, OutputKind kind, const Sources& sou
   }
 }
 
+void write_text(const Path& output, OutputKind kind, std::string_view text,
+                const Feedback& feedback) {
+  const auto write = [&](const Path& staged) { write_file(staged, text); };
+  std::ranges::for_each(write_output_file(output, kind, write), feedback.warn);
+}
+
 Notices write_model(const Path& output, const OutputWriter& write) {
   require_output_file(output, OutputKind::kModel, {});
   const Path place = resolved_destination(output);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/outputs.hpp"
+#include "flow/feedback.hpp"
 
 /// What is refused before long work starts. base/outputs.hpp has the rule for writing.
 namespace voxsmith::flow {
@@ -15,6 +16,10 @@ struct Sources {
 /// Refuses a file that cannot be written, that the command reads, that is part of a bundle, or that
 /// is plainly something other than an earlier output of this kind.
 void require_output_file(const Path& output, OutputKind kind, const Sources& sources);
+
+/// Writes a file of text, and warns of any that it sets aside.
+void write_text(const Path& output, OutputKind kind, std::string_view text,
+                const Feedback& feedback);
 
 /// Checks and writes a model that another library makes, with any sidecar that it puts beside it.
 Notices write_model(const Path& output, const OutputWriter& write);

@@ -16,7 +16,6 @@
 #include "flow/outputs.hpp"
 #include "flow/settle.hpp"
 #include "onnx/export.hpp"
-#include "optimize/prune/blocks.hpp"
 #include "optimize/prune/planner.hpp"
 #include "optimize/prune/unread_channels.hpp"
 #include "optimize/quantize/comparison.hpp"
@@ -167,17 +166,16 @@ PruneOutcome prune(PruneJob job, const Feedback& feedback) {
   const auto write = [&](const Path& staged) { export_onnx(result.graph, staged); };
   std::ranges::for_each(write_output_file(job.output, OutputKind::kModel, write), feedback.warn);
 
-  const WeightCounts counts = count_weights(result.graph);
   outcome.plan = std::move(result.plan);
   outcome.output = job.output;
-  outcome.work = {counts.weights, counts.kept_weights, counts.macs, counts.kept_macs};
-  outcome.cycles = pruning.predict_cycles(result.graph);
+  outcome.work = count_weights(result.graph);
+  outcome.cycles = predicted_cycles(result.graph, job.board);
   outcome.validation = result.quality;
   outcome.resumed_steps = result.resumed_steps;
   if (reported && reported->samples->labelled()) {
     if (!result.quantized) {
       result.quantized = std::make_shared<const QuantizedGraph>(
-          quantize(drop_unread_channels(result.graph), *pruning.training_samples(),
+          quantize(drop_unread_channels(result.graph), *calibration_split(data, job.data.name()),
                    {.progress = feedback.begin("Calibrating")})
               .graph);
     }

@@ -6,6 +6,7 @@
 
 #include "flow/inputs.hpp"
 #include "flow/summary.hpp"
+#include "optimize/prune/blocks.hpp"
 #include "optimize/prune/pruner.hpp"
 #include "report/report.hpp"
 
@@ -39,7 +40,7 @@ struct PruneOutcome {
   bool plan_was_noted = false;  ///< Feedback::note had this very plan before training.
   /// The rest is empty after a dry run.
   Path output;
-  report::Work work;
+  WeightCounts work;
   double cycles = 0;  ///< Predicted for the model as written.
   std::optional<PruneQuality> validation;
   std::optional<report::Accuracy> accuracy;  ///< If the data has labels.
@@ -68,8 +69,6 @@ class Pruning {
   Plan plan() const;
   PruneResult carry_out(const Plan& plan) const;
   std::vector<SweepPoint> sweep(const std::vector<double>& ratios) const;
-  double predict_cycles(const Graph& graph) const { return request_.predict_cycles(graph); }
-  const std::shared_ptr<const Samples>& training_samples() const { return data_.train; }
 
  private:
   const Graph* dense_;

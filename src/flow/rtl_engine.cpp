@@ -71,8 +71,4 @@ std::vector<Int8Map> RtlEngine::run(const std::vector<Int8Map>& inputs) {
   return std::move(result.outputs);
 }
 
-void RtlEngine::warm_up() {
-  runner_.warm_up();
-}
-
 }  // namespace voxsmith::flow

@@ -20,7 +20,7 @@ class RtlEngine {
 
   std::vector<Int8Map> run(const std::vector<Int8Map>& inputs);
   /// Makes the next run a steady-state one.
-  void warm_up();
+  void warm_up() { runner_.warm_up(); }
   const report::Simulation& last_run() const { return last_run_; }
   const std::vector<Completion>& last_instructions() const { return last_instructions_; }
 

@@ -89,14 +89,6 @@ void require_trace_file(const RunJob& job) {
   }
 }
 
-Notices write_trace(const Path& path, const Executor& executor) {
-  const Bundle& bundle = *executor.bundle();
-  const std::string trace =
-      chrome_trace(bundle.program, executor.rtl()->last_instructions(), bundle.board.clock_mhz);
-  return write_output_file(path, OutputKind::kResults,
-                           [&](const Path& staged) { write_file(staged, trace); });
-}
-
 NamedSplit choose_split(const Dataset& data, const std::string& name, const std::string& subject) {
   if (name.empty()) {
     return reported_split(data);
@@ -162,7 +154,10 @@ RunOutcome run(const RunJob& job, const Feedback& feedback) {
     outcome.rtl = rtl_outcome(executor, job.settings);
   }
   if (!job.trace.empty()) {
-    std::ranges::for_each(write_trace(job.trace, executor), feedback.warn);
+    const Bundle& bundle = *executor.bundle();
+    const std::string trace =
+        chrome_trace(bundle.program, executor.rtl()->last_instructions(), bundle.board.clock_mhz);
+    write_text(job.trace, OutputKind::kResults, trace, feedback);
   }
   executor.warn_of_ranges(feedback);
   return outcome;
