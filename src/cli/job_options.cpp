@@ -27,10 +27,8 @@ Options compile_options(flow::CompileJob& job) {
            job.accept_loss),
       path("--class-names", "FILE", "A line for each class; by default the data's names",
            job.class_names),
-      choice(
-          "--frame-size", "WxH", "The camera's, for the end-to-end time; by default the data's",
-          job.frame_size,
-          +[](const std::string& text) { return std::optional(parse_frame_size(text)); }),
+      choice("--frame-size", "WxH", "The camera's, for the end-to-end time; by default the data's",
+             job.frame_size, parse_frame_size),
       flag("--baseline", "Also time the dense float model on this machine", job.baseline),
       path("--dump", "DIR", "Also write what each stage of the compiler made, as text", job.dump),
       {"--device", "DEVICE", "A GPU or CPU for the report to compare with: a name or a TOML file",

@@ -36,10 +36,10 @@ Option integer(const std::string& name, std::string help, Value& value, int64_t 
           [=, &value](const std::string& text) { value = parse_integer(name, text, least); }};
 }
 
-/// `parse` is one of flow/names.hpp.
-template <class Value>
+/// `parse` is such as those of flow/names.hpp. `Value` is its result or an optional one.
+template <class Value, class Parsed>
 Option choice(std::string name, std::string choices, std::string help, Value& value,
-              Value (*parse)(const std::string&)) {
+              Parsed (*parse)(const std::string&)) {
   return {std::move(name), std::move(choices), std::move(help),
           [parse, &value](const std::string& text) { value = parse(text); }};
 }

@@ -46,14 +46,13 @@ class ProgressLine {
   void update(std::string_view activity, int64_t done, int64_t total) {
     const std::scoped_lock lock(mutex_);
     const Clock::time_point now = Clock::now();
-    const bool begins = activity != activity_ || done < latest_done_;
     const bool is_new = activity != activity_;
-    latest_done_ = done;
-    if (begins) {
+    if (is_new || done < latest_done_) {
       activity_ = activity;
       started_ = now;
       first_done_ = done;
     }
+    latest_done_ = done;
     if (!is_new && now - shown_ < (on_terminal_ ? kRedrawInterval : kLogInterval)) {
       return;
     }
