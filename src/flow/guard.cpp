@@ -202,11 +202,14 @@ Guarded quantize_and_check(const Graph& graph, const Dataset& data, const Compil
   Quantization& quantization = result.quantization;
   require_varied_data(quantization.graph, job, result.findings);
 
-  std::vector<int64_t> unseen = sound_samples(quantization.held_out, quantization);
   std::optional<Int8Comparison> comparison;
+  const auto compare_on = [&](const char* name, const std::vector<int64_t>& indices) {
+    const NamedSplit split{name, subset(samples, indices)};
+    comparison.emplace(graph, quantization, split, job, feedback);
+  };
+  std::vector<int64_t> unseen = sound_samples(quantization.held_out, quantization);
   if (!unseen.empty()) {
-    comparison.emplace(graph, quantization, NamedSplit{"held-out", subset(samples, unseen)}, job,
-                       feedback);
+    compare_on("held-out", unseen);
     // What calibration missed, it can learn from.
     options.required = comparison->loses_a_class() ? unseen : std::vector<int64_t>();
     for (const int64_t index : comparison->past_the_limit()) {
@@ -220,11 +223,9 @@ Guarded quantize_and_check(const Graph& graph, const Dataset& data, const Compil
   }
   const bool has_validation = data.train && data.validation;
   if (!comparison && !unseen.empty()) {
-    comparison.emplace(graph, quantization, NamedSplit{"held-out", subset(samples, unseen)}, job,
-                       feedback);
+    compare_on("held-out", unseen);
   } else if (!comparison && !has_validation) {
-    const auto seen = subset(samples, sound_samples(quantization.calibrated, quantization));
-    comparison.emplace(graph, quantization, NamedSplit{"calibration", seen}, job, feedback);
+    compare_on("calibration", sound_samples(quantization.calibrated, quantization));
   }
   if (comparison) {
     comparison->add_to(result.findings);
