@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "bundle/write_bundle.hpp"
 #include "compiler/inspect/text.hpp"
 #include "data/sets/splits.hpp"
