@@ -36,7 +36,7 @@ Option integer(const std::string& name, std::string help, Value& value, int64_t 
           [=, &value](const std::string& text) { value = parse_integer(name, text, least); }};
 }
 
-/// `parse` is such as those of flow/names.hpp. `Value` is its result or an optional one.
+/// `Value` is what `parse` returns, or an optional one. flow/names.hpp has most of the parsers.
 template <class Value, class Parsed>
 Option choice(std::string name, std::string choices, std::string help, Value& value,
               Parsed (*parse)(const std::string&)) {
