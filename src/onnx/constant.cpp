@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstring>
 #include <map>
+#include <utility>
 
 namespace voxsmith::onnx_io {
 namespace {
@@ -79,6 +80,12 @@ Constant integer_list(Sizes values) {
   return {.type = ElementType::kInt64, .dims = {std::ssize(values)}, .integers = std::move(values)};
 }
 
+Sizes sequence(int64_t first, int64_t count, int64_t step) {
+  Sizes numbers(count);
+  std::ranges::generate(numbers, [&] { return std::exchange(first, first + step); });
+  return numbers;
+}
+
 Sizes strides_of(const Sizes& dims) {
   Sizes strides(dims.size());
   for (size_t axis = 0; axis < dims.size(); ++axis) {
@@ -102,6 +109,17 @@ Constant rearranged(const Constant& source, const Sizes& dims, const Sizes& stri
     result.integers = rearranged(source.integers, dims, strides, first);
   }
   return result;
+}
+
+Constant transposed(const Constant& source, const std::vector<int>& permutation) {
+  const Sizes source_strides = strides_of(source.dims);
+  Sizes dims;
+  Sizes strides;
+  for (const int axis : permutation) {
+    dims.push_back(source.dims[axis]);
+    strides.push_back(source_strides[axis]);
+  }
+  return rearranged(source, dims, strides);
 }
 
 }  // namespace voxsmith::onnx_io

@@ -74,6 +74,9 @@ std::string_view bytes_of(const std::vector<Element>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Element)};
 }
 
+/// `count` numbers: first, first + step, and so on.
+Sizes sequence(int64_t first, int64_t count, int64_t step = 1);
+
 /// Of an array in C order.
 Sizes strides_of(const Sizes& dims);
 
@@ -84,5 +87,8 @@ std::string to_text(const Sizes& dims);
 using voxsmith::rearranged;
 Constant rearranged(const Constant& source, const Sizes& dims, const Sizes& strides,
                     int64_t first = 0);
+
+/// Axis i of the result is axis permutation[i] of the source.
+Constant transposed(const Constant& source, const std::vector<int>& permutation);
 
 }  // namespace voxsmith::onnx_io

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <optional>
 #include <span>
 #include <utility>
@@ -131,8 +130,7 @@ class Exporter {
     const auto stride = [&](int64_t axis) {
       return port.strides[axis == 1 ? 0 : axis + 2 - rank_];
     };
-    Sizes order(dims.size());
-    std::iota(order.begin(), order.end(), 1);
+    Sizes order = sequence(1, std::ssize(dims));
     Sizes significant = order;
     std::erase_if(significant, [&](int64_t axis) { return dims[axis - 1] == 1; });
     if (!std::ranges::is_sorted(significant, std::greater<>(), stride)) {
@@ -237,9 +235,7 @@ class Exporter {
     } else {
       // Naming the axes keeps the batch out of the sizes.
       builder_.require_opset(18);
-      Sizes axes(rank_);
-      std::iota(axes.begin(), axes.end(), 2);
-      attributes["axes"] = axes;
+      attributes["axes"] = sequence(2, rank_);
       const Sizes sizes = spatial(graph_.tensors[nodes.back().output].extent);
       inputs.insert(inputs.end(), {"", builder_.integers(name + ".sizes", sizes)});
     }

@@ -32,22 +32,15 @@ std::optional<Mosaic> whole_view(const View& view) {
   const bool pictures_are_last =
       (view.size_of(kWidth) == 1 || view.stride_of(kWidth) == 1) &&
       (view.size_of(kHeight) == 1 || view.stride_of(kHeight) == view.size_of(kWidth));
-  const int64_t depth = view.size_of(kDepth);
-  const Sizes stored_strides{view.shape.channels * depth, depth, 1};
-  if (!pictures_are_last || !is_real(view.type) || view.batch * stored_strides[0] > kMostCells) {
+  const Sizes stored{view.batch, view.shape.channels, view.size_of(kDepth)};
+  const int64_t count = element_count(stored);
+  if (!pictures_are_last || !is_real(view.type) || count > kMostCells) {
     return std::nullopt;
   }
-  Sizes numbers(view.batch * stored_strides[0]);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  Sizes dims;
-  Sizes strides;
-  for (const int axis : view.order) {
-    if (axis <= kDepth) {
-      dims.push_back(view.size_of(axis));
-      strides.push_back(stored_strides[axis]);
-    }
-  }
-  return reshaped({view, {}, rearranged(integer_list(numbers), dims, strides)}, view.dims);
+  const Constant cells{.type = ElementType::kInt64, .dims = stored, .integers = sequence(0, count)};
+  std::vector<int> order(view.order.begin(), view.order.end());
+  std::erase_if(order, [](int axis) { return axis > kDepth; });
+  return reshaped({view, {}, transposed(cells, order)}, view.dims);
 }
 
 bool only_reshapes(const Site& site) {
@@ -149,20 +142,15 @@ class Follower {
 
   static std::optional<Mosaic> transposed(const Mosaic& mosaic, const std::vector<int>& order) {
     const size_t outer = mosaic.cells.dims.size();
-    const Sizes old_strides = strides_of(mosaic.cells.dims);
     Sizes dims = mosaic.dims;
-    Sizes strides;
     for (size_t axis = 0; axis < order.size(); ++axis) {
       if (axis >= outer && order[axis] != axis) {
         return std::nullopt;
       }
       dims[axis] = mosaic.dims[order[axis]];
     }
-    for (size_t axis = 0; axis < outer; ++axis) {
-      strides.push_back(old_strides[order[axis]]);
-    }
-    return Mosaic{mosaic.source, dims,
-                  rearranged(mosaic.cells, {dims.begin(), dims.begin() + outer}, strides)};
+    const std::vector<int> outer_order(order.begin(), order.begin() + outer);
+    return Mosaic{mosaic.source, dims, onnx_io::transposed(mosaic.cells, outer_order)};
   }
 
   static std::optional<Mosaic> cut(const Mosaic& mosaic, std::vector<Cut> cuts) {

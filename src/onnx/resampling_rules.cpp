@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/integers.hpp"
 #include "onnx/limits.hpp"
@@ -26,10 +25,8 @@ std::string_view choose(const Site& site, std::string_view attribute, std::strin
   return *found;
 }
 
-std::vector<int> given_or_all_axes(const std::optional<Sizes>& given, size_t rank) {
-  Sizes all(rank);
-  std::iota(all.begin(), all.end(), 0);
-  return checked_axes(given.value_or(all), std::ssize(all));
+std::vector<int> given_or_all_axes(const std::optional<Sizes>& given, int64_t rank) {
+  return checked_axes(given.value_or(sequence(0, rank)), rank);
 }
 
 /// Applies each logical axis's Resample in turn. The last node keeps the plain name.

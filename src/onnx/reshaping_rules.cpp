@@ -111,14 +111,7 @@ void transpose(Site& site) {
 void fold_transpose(Site& site) {
   const Constant& input = site.constant(0);
   site.reserve(input.dims);
-  const Sizes input_strides = strides_of(input.dims);
-  Sizes dims;
-  Sizes strides;
-  for (const int axis : permutation_of(site)) {
-    dims.push_back(input.dims[axis]);
-    strides.push_back(input_strides[axis]);
-  }
-  site.define(rearranged(input, dims, strides));
+  site.define(transposed(input, permutation_of(site)));
 }
 
 }  // namespace
@@ -134,10 +127,7 @@ const std::vector<Rule> kReshapingRules{
 
 std::vector<int> permutation_of(const Site& site) {
   const int64_t rank = std::ssize(site.dims(0));
-  Sizes reversed;
-  for (int64_t axis = rank - 1; axis >= 0; --axis) {
-    reversed.push_back(axis);
-  }
+  const Sizes reversed = sequence(rank - 1, rank, -1);
   const Sizes given = site.attribute<Sizes>("perm").value_or(reversed);
   if (std::ssize(given) != rank) {
     refuse_malformed(fmt::format("{} is not an order of {} axes", to_text(given), rank));

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "base/integers.hpp"
@@ -126,8 +125,7 @@ Cut cut_of(int axis, int64_t size, int64_t start, int64_t end, int64_t step) {
 std::vector<Cut> cuts_of_slice(const Site& site) {
   const Sizes starts = site.integers("starts", 1).value_or(Sizes{});
   const Sizes ends = site.integers("ends", 2).value_or(Sizes{});
-  Sizes leading(starts.size());
-  std::iota(leading.begin(), leading.end(), 0);
+  const Sizes leading = sequence(0, std::ssize(starts));
   const Sizes steps = site.has_input(4) ? site.integers(4) : Sizes(starts.size(), 1);
   const Sizes dims = site.dims(0);
   const std::vector<int> axes =
@@ -174,11 +172,7 @@ View cut_map(Site& site, const std::vector<Cut>& cuts) {
       continue;
     }
     site.reserve({cut.count, kElementsPerTap});
-    Sizes indices;
-    for (int64_t index = 0; index < cut.count; ++index) {
-      indices.push_back(cut.start + index * cut.step);
-    }
-    view = pick(site, view, cut.axis, indices);
+    view = pick(site, view, cut.axis, sequence(cut.start, cut.count, cut.step));
   }
   return apply_pad(site, view, crops, 0);
 }

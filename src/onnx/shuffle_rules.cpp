@@ -91,16 +91,13 @@ std::optional<View> shuffled(Site& site, const View& input, const std::vector<in
                   "Shuffle in several steps");
   }
   site.reserve({inputs, inputs});
-  std::vector<float> sources(inputs);
-  std::iota(sources.begin(), sources.end(), 0.0F);
-  sources = rearranged(sources, factors, factor_strides);
+  const Sizes sources = rearranged(sequence(0, inputs), factors, factor_strides);
   const int64_t taps = volume(kernel);
   Conv conv{{{.kernel = kernel, .stride = kernel}, 1, taps > 1},
             std::vector<float>(inputs * inputs),
             std::vector<float>(shape.channels)};
   for (int64_t index = 0; index < inputs; ++index) {
-    const auto source = static_cast<int64_t>(sources[index]);
-    conv.weights[(index / taps * inputs + source) * taps + index % taps] = 1;
+    conv.weights[(index / taps * inputs + sources[index]) * taps + index % taps] = 1;
   }
   std::ranges::transform(shape.extent, kernel, shape.extent.begin(), std::multiplies());
   site.note(

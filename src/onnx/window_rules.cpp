@@ -337,8 +337,7 @@ void define_reduced(Site& site, const std::vector<int>& axes, bool keep_axes) {
     if (maximum && input.is_channel_axis(axis)) {
       input = channel_maximum(site, input);
     } else if (input.is_channel_axis(axis)) {
-      Sizes channels(input.shape.channels);
-      std::iota(channels.begin(), channels.end(), 0);
+      const Sizes channels = sequence(0, input.shape.channels);
       const float share = 1 / static_cast<float>(channels.size());
       input = mix_channels(site, input, axis, {channels}, site.type() == "ReduceSum" ? 1 : share);
     }
