@@ -34,12 +34,12 @@ void clip(Site& site) {
 void leaky_relu(Site& site) {
   const float slope = site.real("alpha", 0.01F);
   const View input = site.view(0);
-  site.define(site.apply(Leaky{std::vector(input.shape.channels, slope)}, input));
+  site.define(site.apply(Leaky{per_channel(input, slope)}, input));
 }
 
 void absolute(Site& site) {
   const View input = site.view(0);
-  site.define(site.apply(Leaky{std::vector(input.shape.channels, -1.0F)}, input));
+  site.define(site.apply(Leaky{per_channel(input, -1)}, input));
 }
 
 void parametric_relu(Site& site) {
@@ -72,15 +72,14 @@ void elu(Site& site) {
 void selu(Site& site) {
   const float gamma = site.real("gamma", 1.05070102F);
   const View elu = site.apply(Curve{Curve::kElu, site.real("alpha", 1.67326319F)}, site.view(0));
-  site.define(apply_affine(site, elu, uniform_affine(elu, gamma, 0), "/gamma"));
+  site.define(apply_scale(site, elu, gamma, "/gamma"));
 }
 
 void swish(Site& site) {
   const float alpha = site.real("alpha", 1);
-  View view = site.view(0);
-  view = apply_affine(site, view, uniform_affine(view, alpha, 0), "/alpha");
-  view = site.apply(Curve{Curve::kSwish}, view);
-  site.define(apply_affine(site, view, uniform_affine(view, 1 / alpha, 0), "/over_alpha"));
+  const View scaled = apply_scale(site, site.view(0), alpha, "/alpha");
+  const View gated = site.apply(Curve{Curve::kSwish}, scaled);
+  site.define(apply_scale(site, gated, 1 / alpha, "/over_alpha"));
 }
 
 void gelu(Site& site) {

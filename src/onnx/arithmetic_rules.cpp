@@ -73,10 +73,8 @@ void add(Site& site) {
     site.define(combine_maps(site, Add{}, site.view(0), site.view(1)));
     return;
   }
-  const MixedOperands operands = mixed_operands(site);
-  Affine affine = uniform_affine(operands.map, 1, 0);
-  affine.shift = operands.constant;
-  site.define(apply_affine(site, operands.map, affine));
+  const auto [map, shift, map_first] = mixed_operands(site);
+  site.define(apply_affine(site, map, {per_channel(map, 1), shift}));
 }
 
 void sum(Site& site) {
@@ -91,12 +89,8 @@ void sum(Site& site) {
   site.define(total);
 }
 
-View negated(Site& site, const View& view, std::string_view suffix) {
-  return apply_affine(site, view, uniform_affine(view, -1, 0), suffix);
-}
-
 void negate(Site& site) {
-  site.define(negated(site, site.view(0), ""));
+  site.define(apply_scale(site, site.view(0), -1));
 }
 
 void subtract(Site& site) {
@@ -105,15 +99,14 @@ void subtract(Site& site) {
     return;
   }
   if (both_are_maps(site)) {
-    site.define(combine_maps(site, Add{}, site.view(0), negated(site, site.view(1), "/negate")));
+    site.define(
+        combine_maps(site, Add{}, site.view(0), apply_scale(site, site.view(1), -1, "/negate")));
     return;
   }
-  const MixedOperands operands = mixed_operands(site);
-  const float sign = operands.map_first ? 1 : -1;
-  Affine affine = uniform_affine(operands.map, sign, 0);
-  std::ranges::transform(operands.constant, affine.shift.begin(),
-                         [&](float value) { return -sign * value; });
-  site.define(apply_affine(site, operands.map, affine));
+  auto [map, shift, map_first] = mixed_operands(site);
+  const float sign = map_first ? 1 : -1;
+  std::ranges::transform(shift, shift.begin(), [&](float value) { return -sign * value; });
+  site.define(apply_affine(site, map, {per_channel(map, sign), shift}));
 }
 
 /// Whether the node turns running sums into running means. If so, it is defined.
@@ -138,10 +131,8 @@ void multiply(Site& site) {
   if (takes_running_mean(site)) {
     return;
   }
-  const MixedOperands operands = mixed_operands(site);
-  Affine affine = uniform_affine(operands.map, 1, 0);
-  affine.scale = operands.constant;
-  site.define(apply_affine(site, operands.map, affine));
+  const auto [map, scale, map_first] = mixed_operands(site);
+  site.define(apply_affine(site, map, {scale, per_channel(map, 0)}));
 }
 
 void divide(Site& site) {
@@ -152,19 +143,9 @@ void divide(Site& site) {
   if (continues_gelu(site) || takes_running_mean(site)) {
     return;
   }
-  const MixedOperands operands = mixed_operands(site);
-  Affine affine = uniform_affine(operands.map, 1, 0);
-  std::ranges::transform(operands.constant, affine.scale.begin(),
-                         [](float value) { return 1 / value; });
-  site.define(apply_affine(site, operands.map, affine));
-}
-
-MixedOperands map_and_number(Site& site) {
-  if (both_are_maps(site) || site.weights(site.depends_on_sample(0) ? 1 : 0).size() != 1) {
-    throw Refusal("it is only supported between a feature map and one number",
-                  "Cut the model before this node with --outputs");
-  }
-  return mixed_operands(site);
+  auto [map, scale, map_first] = mixed_operands(site);
+  std::ranges::transform(scale, scale.begin(), [](float divisor) { return 1 / divisor; });
+  site.define(apply_affine(site, map, {scale, per_channel(map, 0)}));
 }
 
 /// Max or Min with a constant, which is how some converters write Relu6 or an intensity window.
@@ -182,11 +163,10 @@ void bound(Site& site) {
     return;
   }
   // A clip has one limit for all channels, so each channel's is moved to zero and back.
-  Affine shift = uniform_affine(map, 1, 0);
+  Affine shift{per_channel(map, 1), limits};
   std::ranges::transform(limits, shift.shift.begin(), std::negate());
   const View clipped = site.apply(clip_at(0), apply_affine(site, map, shift, "/shift"), "/clip");
-  shift.shift = limits;
-  site.define(apply_affine(site, clipped, shift));
+  site.define(apply_affine(site, clipped, {per_channel(map, 1), limits}));
 }
 
 }  // namespace
@@ -199,9 +179,12 @@ const std::vector<Rule> kArithmeticRules{
 };
 
 void compare_with_number(Site& site) {
-  const MixedOperands operands = map_and_number(site);
-  site.define(Comparison{operands.map, operands.constant[0],
-                         site.type().starts_with("Less") == operands.map_first});
+  if (both_are_maps(site) || site.weights(site.depends_on_sample(0) ? 1 : 0).size() != 1) {
+    throw Refusal("it is only supported between a feature map and one number",
+                  "Cut the model before this node with --outputs");
+  }
+  const auto [map, bounds, map_first] = mixed_operands(site);
+  site.define(Comparison{map, bounds[0], site.type().starts_with("Less") == map_first});
 }
 
 void clip_by_where(Site& site) {
@@ -246,8 +229,8 @@ View combine_maps(Site& site, Operator op, View first, View second) {
   return first;
 }
 
-Affine uniform_affine(const View& input, float scale, float shift) {
-  return {std::vector(input.shape.channels, scale), std::vector(input.shape.channels, shift)};
+View apply_scale(Site& site, const View& input, float scale, std::string_view suffix) {
+  return apply_affine(site, input, {per_channel(input, scale), per_channel(input, 0)}, suffix);
 }
 
 View apply_affine(Site& site, const View& input, Affine affine, std::string_view suffix) {

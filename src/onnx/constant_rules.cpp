@@ -312,7 +312,8 @@ void dequantize(Site& site) {
   view.quantization.reset();
   if (held != wanted) {
     const float shift = (held.zero_point - wanted.zero_point) * wanted.scale;
-    view = apply_affine(site, view, uniform_affine(view, wanted.scale / held.scale, shift));
+    const float scale = wanted.scale / held.scale;
+    view = apply_affine(site, view, {per_channel(view, scale), per_channel(view, shift)});
   }
   site.define(view);
 }

@@ -37,7 +37,7 @@ View scaled(Site& site, const View& view, double factor, std::string_view suffix
   constexpr double kRounding = 1e-6;
   const bool is_whole = std::abs(factor - std::round(factor)) < kRounding * std::abs(factor);
   const auto scale = static_cast<float>(is_whole ? std::round(factor) : factor);
-  return apply_affine(site, view, uniform_affine(view, scale, 0), suffix);
+  return apply_scale(site, view, scale, suffix);
 }
 
 /// For any u, u * (1 + Erf(u)) is sqrt(2) * Gelu(sqrt(2) * u).

@@ -50,7 +50,7 @@ Constant broadcast_to(const Constant& constant, const Sizes& dims);
 
 /// Emits x * scale + shift, refusing values that are not finite.
 View apply_affine(Site& site, const View& input, Affine affine, std::string_view suffix = "");
-Affine uniform_affine(const View& input, float scale, float shift);
+View apply_scale(Site& site, const View& input, float scale, std::string_view suffix = "");
 
 /// Emits a Resample along a logical axis, unless it would change nothing.
 View apply_resample(Site& site, const View& input, int logical_axis, Resample resample,

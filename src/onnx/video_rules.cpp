@@ -43,8 +43,7 @@ void cumulative_sum(Site& site) {
   AxisGroups groups = input.groups();
   const Window window = window_since_start(claim_spatial_axis(groups, axis), size);
   const View mean = site.apply(AveragePool{window, true}, input);
-  site.define(
-      apply_affine(site, mean, uniform_affine(mean, static_cast<float>(size), 0), "/count"));
+  site.define(apply_scale(site, mean, static_cast<float>(size), "/count"));
 }
 
 void scatter(Site& site) {
@@ -145,9 +144,9 @@ std::optional<View> cumulative_mean(Site& site, const View& sums, const Constant
   View source = sums;
   source.tensor = node->inputs[0];
   const float rest = (divides ? 1 / all[0] : all[0]) / static_cast<float>(size);
-  Affine affine = uniform_affine(sums, 1, 0);
-  std::ranges::transform(scale, affine.scale.begin(), [&](float factor) { return factor * rest; });
-  return apply_affine(site, site.apply(AveragePool{window, false}, source), affine, "/scale");
+  std::ranges::transform(scale, scale.begin(), [&](float factor) { return factor * rest; });
+  const View mean = site.apply(AveragePool{window, false}, source);
+  return apply_affine(site, mean, {scale, per_channel(mean, 0)}, "/scale");
 }
 
 }  // namespace voxsmith::onnx_io

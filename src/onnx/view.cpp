@@ -118,6 +118,10 @@ void claim_channel_axis(const View& view, AxisGroups& groups, int logical_axis) 
   }
 }
 
+std::vector<float> per_channel(const View& view, float value) {
+  return std::vector(view.shape.channels, value);
+}
+
 std::vector<float> per_channel(const View& view, const Sizes& dims,
                                const std::vector<float>& values) {
   const int64_t skipped = std::ssize(view.dims) - std::ssize(dims);
@@ -128,7 +132,7 @@ std::vector<float> per_channel(const View& view, const Sizes& dims,
                     "Use one value, or one for each channel", true);
     }
   }
-  std::vector<float> result(view.shape.channels, values.front());
+  std::vector<float> result = per_channel(view, values.front());
   if (std::ranges::count(values, values.front()) == std::ssize(values)) {
     return result;
   }

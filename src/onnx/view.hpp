@@ -64,5 +64,6 @@ void claim_channel_axis(const View& view, AxisGroups& groups, int logical_axis);
 /// varies along anything else.
 std::vector<float> per_channel(const View& view, const Sizes& dims,
                                const std::vector<float>& values);
+std::vector<float> per_channel(const View& view, float value);  ///< The same for all.
 
 }  // namespace voxsmith::onnx_io

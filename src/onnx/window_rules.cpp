@@ -260,11 +260,11 @@ void gemm(Site& site) {
     input = transposed(input, {1, 0});
   }
   const View product = apply_dense(site, input, matrix, site.integer("transB", 0) != 0);
-  Affine affine = uniform_affine(product, site.real("alpha", 1), 0);
+  const float alpha = site.real("alpha", 1);
   const float beta = site.real("beta", 1);
-  std::ranges::transform(per_channel(product, bias.dims, bias.reals), affine.shift.begin(),
-                         [&](float value) { return beta * value; });
-  site.define(apply_affine(site, product, affine, "/bias"));
+  std::vector<float> shift = per_channel(product, bias.dims, bias.reals);
+  std::ranges::transform(shift, shift.begin(), [&](float value) { return beta * value; });
+  site.define(apply_affine(site, product, {per_channel(product, alpha), shift}, "/bias"));
 }
 
 void check_max_pool_taps(Site& site, const Sizes& kernel) {
@@ -359,8 +359,7 @@ void define_reduced(Site& site, const std::vector<int>& axes, bool keep_axes) {
   }
   View output = apply_pool(site, input, groups, window, maximum);
   if (site.type() == "ReduceSum") {
-    const auto count = static_cast<float>(volume(window.kernel));
-    output = apply_affine(site, output, uniform_affine(output, count, 0), "/count");
+    output = apply_scale(site, output, static_cast<float>(volume(window.kernel)), "/count");
   }
   for (int axis = static_cast<int>(output.dims.size()) - 1; !keep_axes && axis >= 0; --axis) {
     if (std::ranges::count(axes, axis) > 0) {
