@@ -15,22 +15,26 @@ namespace {
 
 using Number = long double;
 
-/// Converts as Cast does, except that an integer that does not fit is refused.
-void push(Constant& constant, Number value) {
-  if (is_real(constant.type)) {
-    constant.reals.push_back(static_cast<float>(value));
-    return;
+/// Holds `value_at(index)` at each index, converted as Cast does, except that an integer that does
+/// not fit is refused.
+template <class ValueAt>
+Constant computed(ElementType type, const Sizes& dims, ValueAt value_at) {
+  const ElementFormat range = format_of(type);
+  const int64_t count = element_count(dims);
+  Constant constant{type, dims};
+  for (int64_t index = 0; index < count; ++index) {
+    Number value = value_at(index);
+    if (is_real(type)) {
+      constant.reals.push_back(static_cast<float>(value));
+      continue;
+    }
+    value = type == ElementType::kBool ? Number(value != 0) : std::trunc(value);
+    if (!(value >= range.least && value <= range.most)) {
+      refuse_malformed(fmt::format("its result {} does not fit its type", double(value)));
+    }
+    constant.integers.push_back(static_cast<int64_t>(value));
   }
-  value = constant.type == ElementType::kBool ? Number(value != 0) : std::trunc(value);
-  const ElementFormat range = format_of(constant.type);
-  if (!(value >= range.least && value <= range.most)) {
-    refuse_malformed(fmt::format("its result {} does not fit its type", double(value)));
-  }
-  constant.integers.push_back(static_cast<int64_t>(value));
-}
-
-Number floored_modulo(Number a, Number b) {
-  return a - std::floor(a / b) * b;
+  return constant;
 }
 
 using Unary = Number (*)(Number);
@@ -55,7 +59,7 @@ const std::map<std::string_view, Binary> kArithmetic{
     {"Div", [](Number a, Number b) { return a / b; }},
     {"Max", [](Number a, Number b) { return std::max(a, b); }},
     {"Min", [](Number a, Number b) { return std::min(a, b); }},
-    {"Mod", floored_modulo},
+    {"Mod", [](Number a, Number b) { return a - std::floor(a / b) * b; }},
     {"Mul", [](Number a, Number b) { return a * b; }},
     {"Pow", [](Number a, Number b) { return std::pow(a, b); }},
     {"Sub", [](Number a, Number b) { return a - b; }},
@@ -91,11 +95,10 @@ void fold_where(Site& site) {
     refuse_malformed("it needs three inputs");
   }
   const std::vector<Constant> inputs = broadcast_inputs(site);
-  Constant result{inputs[1].type, inputs[1].dims};
-  for (int64_t index = 0; index < inputs[0].size(); ++index) {
-    push(result, inputs[inputs[0].at(index) != 0 ? 1 : 2].at(index));
-  }
-  site.define(std::move(result));
+  const auto chosen = [&](int64_t index) {
+    return inputs[inputs[0].at(index) != 0 ? 1 : 2].at(index);
+  };
+  site.define(computed(inputs[1].type, inputs[1].dims, chosen));
 }
 
 void fold_constant(Site& site) {
@@ -154,11 +157,8 @@ void fold_range(Site& site) {
   }
   const auto count = static_cast<int64_t>(std::clamp<Number>(steps, 0, kMaxTotalElements));
   site.reserve({count});
-  Constant result{site.constant(0).type, {count}};
-  for (int64_t index = 0; index < count; ++index) {
-    push(result, start + step * index);
-  }
-  site.define(std::move(result));
+  const auto term = [&](int64_t index) { return start + step * index; };
+  site.define(computed(site.constant(0).type, {count}, term));
 }
 
 void fold_product(Site& site) {
@@ -172,15 +172,8 @@ void fold_product(Site& site) {
   for (int64_t index = 0; index < input.size(); ++index) {
     product *= input.at(index);
   }
-  Constant result{input.type, site.integer("keepdims", 1) != 0 ? Sizes{1} : Sizes{}};
-  push(result, product);
-  site.define(std::move(result));
-}
-
-void note_if_not_float(Site& site, ElementType type) {
-  if (is_real(type) && type != ElementType::kFloat) {
-    site.note("casts to other real types are left out: the model is computed in float32");
-  }
+  const Sizes dims = site.integer("keepdims", 1) != 0 ? Sizes{1} : Sizes{};
+  site.define(computed(input.type, dims, [&](int64_t) { return product; }));
 }
 
 void cast_to(Site& site, ElementType type) {
@@ -200,22 +193,20 @@ void cast_to(Site& site, ElementType type) {
     if (view.quantization) {
       throw Refusal("it reads quantised integers", "Export the float model");
     }
-    note_if_not_float(site, type);
+    if (type != ElementType::kFloat) {
+      site.note("casts to other real types are left out: the model is computed in float32");
+    }
     view.type = type;
     site.define(view);
     return;
   }
   const Constant& input = site.constant(0);
   site.reserve(input.dims);
-  Constant result{type, input.dims};
   if (is_real(type) && is_real(input.type)) {
-    result.reals = input.reals;
+    site.define(Constant{type, input.dims, input.reals});
   } else {
-    for (int64_t index = 0; index < input.size(); ++index) {
-      push(result, input.at(index));
-    }
+    site.define(computed(type, input.dims, [&](int64_t index) { return input.at(index); }));
   }
-  site.define(std::move(result));
 }
 
 void cast(Site& site) {
@@ -255,25 +246,22 @@ void fold_quantize(Site& site) {
   const Constant& input = site.constant(0);
   const Constant scale = quantization_parameter(site, 1);
   const Constant zero_point = quantization_parameter(site, 2);
-  Constant result{quantized_type(site), input.dims};
-  const ElementFormat range = format_of(result.type);
-  for (int64_t index = 0; index < input.size(); ++index) {
+  const ElementType type = quantized_type(site);
+  const ElementFormat range = format_of(type);
+  site.define(computed(type, input.dims, [&](int64_t index) {
     const Number steps = std::nearbyint(float(input.at(index)) / float(scale.at(index)));
-    push(result, std::clamp<Number>(steps + zero_point.at(index), range.least, range.most));
-  }
-  site.define(std::move(result));
+    return std::clamp<Number>(steps + zero_point.at(index), range.least, range.most);
+  }));
 }
 
 void fold_dequantize(Site& site) {
   const Constant& input = site.constant(0);
   const Constant scale = quantization_parameter(site, 1);
   const Constant zero_point = quantization_parameter(site, 2);
-  Constant result{ElementType::kFloat, input.dims};
-  for (int64_t index = 0; index < input.size(); ++index) {
-    push(result, (input.at(index) - zero_point.at(index)) * scale.at(index));
-  }
   site.note("the model's quantised weights are widened to float and quantised again");
-  site.define(std::move(result));
+  site.define(computed(ElementType::kFloat, input.dims, [&](int64_t index) {
+    return (input.at(index) - zero_point.at(index)) * scale.at(index);
+  }));
 }
 
 Quantization map_quantization(const Site& site) {
@@ -383,27 +371,24 @@ Constant broadcast_to(const Constant& constant, const Sizes& dims) {
 
 void fold_elementwise(Site& site) {
   const std::vector<Constant> inputs = broadcast_inputs(site);
-  const bool logical = kLogic.contains(site.type());
-  Constant result{logical ? ElementType::kBool : inputs[0].type, inputs[0].dims};
+  const Constant& first = inputs[0];
   if (const auto unary = kUnary.find(site.type()); unary != kUnary.end()) {
-    for (int64_t index = 0; index < inputs[0].size(); ++index) {
-      push(result, unary->second(inputs[0].at(index)));
-    }
-    site.define(std::move(result));
+    const auto mapped = [&](int64_t index) { return unary->second(first.at(index)); };
+    site.define(computed(first.type, first.dims, mapped));
     return;
   }
+  const bool logical = kLogic.contains(site.type());
   Binary combine = (logical ? kLogic : kArithmetic).at(site.type());
   if (site.integer("fmod", 0) != 0) {
     combine = [](Number a, Number b) { return std::fmod(a, b); };
   }
-  for (int64_t index = 0; index < inputs[0].size(); ++index) {
-    Number value = inputs[0].at(index);
+  site.define(computed(logical ? ElementType::kBool : first.type, first.dims, [&](int64_t index) {
+    Number value = first.at(index);
     for (const Constant& input : std::span(inputs).subspan(1)) {
       value = combine(value, input.at(index));
     }
-    push(result, value);
-  }
-  site.define(std::move(result));
+    return value;
+  }));
 }
 
 }  // namespace voxsmith::onnx_io
