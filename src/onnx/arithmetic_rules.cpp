@@ -158,7 +158,7 @@ void bound(Site& site) {
   const auto clip_at = [&](float limit) {
     return site.type() == "Max" ? Clip{limit, INFINITY} : Clip{-INFINITY, limit};
   };
-  if (std::ranges::count(limits, limits[0]) == std::ssize(limits)) {
+  if (all_are(limits, limits[0])) {
     site.define(site.apply(clip_at(limits[0]), map));
     return;
   }
@@ -198,7 +198,7 @@ void clip_by_where(Site& site) {
     const std::vector<float>& numbers = site.weights(3 - map_index).reals;
     return map.tensor == test->map.tensor && layouts_agree(map, test->map) &&
            broadcast_dims(map.dims, site.dims(3 - map_index)) == map.dims &&
-           std::ranges::count(numbers, test->bound) == std::ssize(numbers);
+           all_are(numbers, test->bound);
   };
   if (test == nullptr || site.depends_on_sample(1) == site.depends_on_sample(2) || !clips()) {
     throw Refusal(

@@ -54,10 +54,6 @@ Sizes prefixed(int64_t first, Sizes dims) {
   return dims;
 }
 
-bool has_one_value(const std::vector<float>& values) {
-  return std::ranges::count(values, values[0]) == std::ssize(values);
-}
-
 class Exporter {
  public:
   explicit Exporter(const Graph& graph)
@@ -359,7 +355,7 @@ class Exporter {
   }
 
   std::string write(const Affine& affine) {
-    if (has_one_value(affine.scale) && affine.scale[0] == 1) {
+    if (all_are(affine.scale, 1)) {
       return own("Add", {}, {channelwise("shift", affine.shift)});
     }
     const std::string scaled = own("Mul", {}, {channelwise("scale", affine.scale)});
@@ -377,8 +373,9 @@ class Exporter {
   }
 
   std::string write(const Leaky& leaky) {
-    return has_one_value(leaky.slopes) ? own("LeakyRelu", {{"alpha", leaky.slopes[0]}})
-                                       : own("PRelu", {}, {channelwise("slope", leaky.slopes)});
+    return all_are(leaky.slopes, leaky.slopes[0])
+               ? own("LeakyRelu", {{"alpha", leaky.slopes[0]}})
+               : own("PRelu", {}, {channelwise("slope", leaky.slopes)});
   }
 
   std::string write(const Curve& curve) {

@@ -1,6 +1,5 @@
 // Gelu as opsets before 20 spell it: x * (1 + Erf(x / sqrt(2))) / 2, multiplied in any order.
 
-#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -14,10 +13,6 @@ struct Multiple {
   TensorId map = 0;
   double factor = 1;
 };
-
-bool all_are(const std::vector<float>& values, float value) {
-  return std::ranges::count(values, value) == std::ssize(values);
-}
 
 Multiple as_multiple(const Site& site, TensorId tensor) {
   Multiple found{tensor};

@@ -232,7 +232,7 @@ bool is_better_cut_later(Site& site) {
 
 bool is_all_zeros(const Site& site, int input) {
   return !site.depends_on_sample(input) && is_real(site.constant(input).type) &&
-         std::ranges::all_of(site.constant(input).reals, [](float value) { return value == 0; });
+         all_are(site.constant(input).reals, 0);
 }
 
 std::optional<Mosaic> reshaped(Mosaic mosaic, const Sizes& dims) {

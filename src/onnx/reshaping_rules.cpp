@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "onnx/limits.hpp"
 #include "onnx/rules.hpp"
 
 namespace voxsmith::onnx_io {
@@ -83,9 +82,7 @@ void unsqueeze(Site& site) {
   Sizes dims = site.dims(0);
   const Sizes given = site.has_input(1) ? site.integers(1) : site.required<Sizes>("axes");
   const int64_t rank = std::ssize(dims) + std::ssize(given);
-  if (rank > kMaxRank) {
-    refuse_malformed(fmt::format("its result has more than the limit of {} axes", kMaxRank));
-  }
+  check_result_rank(rank);
   std::vector<int> axes = checked_axes(given, rank);
   std::ranges::sort(axes);
   for (const int axis : axes) {

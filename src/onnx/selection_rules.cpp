@@ -307,9 +307,7 @@ void expand(Site& site) {
     return;
   }
   View view = site.view(0);
-  if (std::ssize(dims) > kMaxRank) {
-    refuse_malformed(fmt::format("its result has more than the limit of {} axes", kMaxRank));
-  }
+  check_result_rank(std::ssize(dims));
   view.dims.insert(view.dims.begin(), dims.size() - view.dims.size(), 1);
   for (int axis = 0; axis < dims.size(); ++axis) {
     if (view.dims[axis] != dims[axis]) {

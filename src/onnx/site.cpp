@@ -208,12 +208,10 @@ void Site::define(Value value, int output) {
   if (output >= output_count()) {
     refuse_malformed("it has too few outputs");
   }
-  const auto* view = std::get_if<View>(&value);
-  const auto* mosaic = std::get_if<Mosaic>(&value);
-  if (std::ssize(view != nullptr     ? view->dims
-                 : mosaic != nullptr ? mosaic->dims
-                                     : Sizes{}) > kMaxRank) {
-    refuse_malformed(fmt::format("its result has more than the limit of {} axes", kMaxRank));
+  if (const auto* view = std::get_if<View>(&value)) {
+    check_result_rank(std::ssize(view->dims));
+  } else if (const auto* mosaic = std::get_if<Mosaic>(&value)) {
+    check_result_rank(std::ssize(mosaic->dims));
   }
   translation_.makers[operation_.outputs[output]] = &operation_;
   translation_.values[operation_.outputs[output]] = std::move(value);
@@ -239,6 +237,12 @@ void Site::reserve(const Sizes& dims) {
                   "Export a smaller model");
   }
   translation_.derived_elements += count;
+}
+
+void check_result_rank(int64_t rank) {
+  if (rank > kMaxRank) {
+    refuse_malformed(fmt::format("its result has more than the limit of {} axes", kMaxRank));
+  }
 }
 
 int checked_axis(int64_t axis, int64_t rank) {

@@ -151,6 +151,9 @@ class Site {
   const Operation& operation_;
 };
 
+/// Refuses a result of more than kMaxRank axes.
+void check_result_rank(int64_t rank);
+
 /// An axis that may count from the end.
 int checked_axis(int64_t axis, int64_t rank);
 std::vector<int> checked_axes(const Sizes& axes, int64_t rank);  ///< Also refuses repeats.

@@ -105,7 +105,7 @@ View channel_maximum(Site& site, const View& input) {
 
 std::optional<View> cumulative_mean(Site& site, const View& sums, const Constant& factors,
                                     bool divides) {
-  if (std::ranges::count(factors.reals, factors.reals[0]) == factors.size()) {
+  if (all_are(factors.reals, factors.reals[0])) {
     return std::nullopt;
   }
   // What cumulative_sum() emitted, and any factors since.
@@ -114,7 +114,7 @@ std::optional<View> cumulative_mean(Site& site, const View& sums, const Constant
   for (; node != nullptr && std::holds_alternative<Affine>(node->op);
        node = site.producer(node->inputs[0])) {
     const auto& affine = std::get<Affine>(node->op);
-    if (std::ranges::count(affine.shift, 0) != std::ssize(scale)) {
+    if (!all_are(affine.shift, 0)) {
       return std::nullopt;
     }
     std::ranges::transform(scale, affine.scale, scale.begin(), std::multiplies());

@@ -133,7 +133,7 @@ std::vector<float> per_channel(const View& view, const Sizes& dims,
     }
   }
   std::vector<float> result = per_channel(view, values.front());
-  if (std::ranges::count(values, values.front()) == std::ssize(values)) {
+  if (all_are(values, values.front())) {
     return result;
   }
 

@@ -42,6 +42,10 @@ float Curve::operator()(float x) const {
   fail_invariant("a curve has a known kind", std::source_location::current());
 }
 
+bool all_are(const std::vector<float>& values, float value) {
+  return std::ranges::count(values, value) == std::ssize(values);
+}
+
 std::vector<std::vector<int>> readers(const Graph& graph) {
   std::vector<std::vector<int>> result(graph.tensors.size());
   for (int index = 0; index < graph.nodes.size(); ++index) {

@@ -146,6 +146,9 @@ struct Graph {
   std::vector<Port> outputs;
 };
 
+/// Whether an operator's coefficients, such as an Affine's scales, are all this one number.
+bool all_are(const std::vector<float>& values, float value);
+
 /// Throws std::logic_error if shapes, sizes or the order of nodes are inconsistent.
 void verify(const Graph& graph);
 

@@ -33,10 +33,6 @@ void remove_unused(Graph& graph) {
   graph.tensors = std::move(tensors);
 }
 
-bool all_equal(const std::vector<float>& values, float value) {
-  return std::ranges::count(values, value) == std::ssize(values);
-}
-
 /// Applies `affine` to values that are laid out by channel, and to their offsets.
 void scale_and_shift(std::vector<float>& factors, std::vector<float>& offsets,
                      const Affine& affine) {
@@ -123,7 +119,7 @@ class Sweep {
       scale_and_shift(normalize->scale, normalize->shift, affine);
     } else if (auto* earlier = private_producer<Affine>(node)) {
       scale_and_shift(earlier->scale, earlier->shift, affine);
-    } else if (!all_equal(affine.scale, 1) || !all_equal(affine.shift, 0)) {
+    } else if (!all_are(affine.scale, 1) || !all_are(affine.shift, 0)) {
       return;
     }
     bypass(node);
