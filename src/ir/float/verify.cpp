@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <unordered_set>
 
+#include "base/strided.hpp"
 #include "ir/float/graph.hpp"
 
 namespace voxsmith {
@@ -155,10 +156,7 @@ class NodeVerifier {
 
 void verify_port(const Graph& graph, const Port& port) {
   const Shape& shape = graph.tensors[port.tensor];
-  int64_t elements = 1;
-  for (const int64_t size : port.dims) {
-    elements *= size;
-  }
+  const int64_t elements = element_count(port.dims);
   require(elements == shape.elements(), port.name, "as many elements as its tensor");
   int64_t last = (shape.channels - 1) * port.strides[0];
   for (int axis = 0; axis < 3; ++axis) {

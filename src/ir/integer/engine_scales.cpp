@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <ranges>
 
 namespace voxsmith {
 namespace {
@@ -68,12 +69,9 @@ bool engine_can_normalize(const QuantizedNormalize& normalize, const Shape& shap
     return unit_gain(normalize, channel) * std::max(1.0, std::abs(normalize.slope[channel])) <=
            kLargestGain;
   };
-  bool fits = engine_can_sum(shape) && normalize.epsilon <= kLargestEpsilon &&
-              shape.elements() / normalize.groups < int64_t{1} << isa::kNormCountBits;
-  for (int64_t channel = 0; fits && channel < shape.channels; ++channel) {
-    fits = gain_fits(channel);
-  }
-  return fits;
+  return engine_can_sum(shape) && normalize.epsilon <= kLargestEpsilon &&
+         shape.elements() / normalize.groups < int64_t{1} << isa::kNormCountBits &&
+         std::ranges::all_of(std::views::iota(int64_t{0}, shape.channels), gain_fits);
 }
 
 isa::NormEntry norm_entry(const QuantizedNormalize& normalize, int64_t channel, int64_t positions) {

@@ -2,8 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
-#include <vector>
 
 #include "engine/isa/norm.hpp"
 #include "ir/integer/quantized_graph.hpp"

@@ -61,11 +61,6 @@ void verify_window(const Window& window) {
           "its window is out of range");
 }
 
-/// How far the window can move along an axis of the padded input.
-int64_t travel(const Window& window, const Dims& extent, int axis) {
-  return extent[axis] + window.pad_begin[axis] + window.pad_end[axis] - window.span(axis);
-}
-
 void verify_port(const Port& port, const Shape& shape) {
   double elements = 1;
   for (const int64_t size : port.dims) {
@@ -97,11 +92,8 @@ class NodeVerifier {
     verify_window(window);
     require(groups >= 1 && input_.channels % groups == 0 && output_.channels % groups == 0,
             "its groups do not divide its channels");
-    for (int axis = 0; axis < 3 && !transposed; ++axis) {
-      require(output_.extent[axis] ==
-                  floor_div(travel(window, input_.extent, axis), window.stride[axis]) + 1,
-              "its output's extent does not follow from its window");
-    }
+    require(transposed || output_.extent == output_extent(window, input_.extent),
+            "its output's extent does not follow from its window");
     const int64_t channel_pairs = output_.channels * (input_.channels / groups);
     require(static_cast<double>(conv.weights.size()) ==
                     static_cast<double>(channel_pairs) * real_volume(window.kernel) &&
@@ -212,8 +204,8 @@ class NodeVerifier {
     verify_window(window);
     verify_unary({input_.channels, output_.extent});
     for (int axis = 0; axis < 3; ++axis) {
-      require(output_.extent[axis] <=
-                  ceil_div(travel(window, input_.extent, axis), window.stride[axis]) + 1,
+      const int64_t padded = input_.extent[axis] + window.pad_begin[axis] + window.pad_end[axis];
+      require(output_.extent[axis] <= ceil_div(padded - window.span(axis), window.stride[axis]) + 1,
               "its output's extent does not follow from its window");
     }
   }
