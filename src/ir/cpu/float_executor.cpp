@@ -13,10 +13,6 @@
 namespace voxsmith {
 namespace {
 
-std::span<const float> channel_of(const FloatMap& map, int64_t channel) {
-  return std::span(map.values).subspan(channel * map.shape.positions(), map.shape.positions());
-}
-
 /// Visits an operator, and fills `output` with its result.
 class Evaluator {
  public:
@@ -178,7 +174,7 @@ class Evaluator {
   void map_values(FunctionOf function_of) {
     for_each_channel([&](int64_t channel, float* target) {
       const auto function = function_of(channel);
-      const std::span<const float> source = channel_of(input_, channel);
+      const std::span source(row_of(input_, channel, 0, 0), input_.shape.positions());
       for (size_t index = 0; index < source.size(); ++index) {
         target[index] = static_cast<float>(function(source[index]));
       }

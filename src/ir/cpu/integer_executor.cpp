@@ -12,12 +12,12 @@ struct IntegerExecutor::Plan {
     std::function<Int8Map(integer::Operands)> compute;
     std::vector<TensorId> inputs;
     TensorId output = 0;
-    std::vector<TensorId> finished;  ///< The tensors that nothing needs after this step.
   };
   std::vector<QuantizedTensor> tensors;
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;
   std::vector<Step> steps;
+  std::vector<int> uses;  ///< For each tensor, how often a step or an output reads it.
 };
 
 namespace {
@@ -44,26 +44,18 @@ std::function<Int8Map(integer::Operands)> prepare(const QuantizedGraph& graph,
 }  // namespace
 
 IntegerExecutor::IntegerExecutor(const QuantizedGraph& graph) {
-  Plan plan{.tensors = graph.tensors};
-  std::vector<bool> needed(graph.tensors.size());
+  Plan plan{.tensors = graph.tensors, .uses = std::vector<int>(graph.tensors.size())};
   for (const QuantizedInput& input : graph.inputs) {
     plan.inputs.push_back(input.port.tensor);
   }
   for (const QuantizedOutput& output : graph.outputs) {
     plan.outputs.push_back(output.port.tensor);
-    needed[output.port.tensor] = true;
+    ++plan.uses[output.port.tensor];
   }
   for (const QuantizedNode& node : graph.nodes) {
     plan.steps.push_back({prepare(graph, node), node.inputs, node.output});
-  }
-  for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
-    std::vector<TensorId> touched = step->inputs;
-    touched.push_back(step->output);
-    for (const TensorId tensor : touched) {
-      if (!needed[tensor]) {
-        step->finished.push_back(tensor);
-        needed[tensor] = true;
-      }
+    for (const TensorId input : node.inputs) {
+      ++plan.uses[input];
     }
   }
   plan_ = std::make_shared<const Plan>(std::move(plan));
@@ -72,6 +64,7 @@ IntegerExecutor::IntegerExecutor(const QuantizedGraph& graph) {
 std::vector<Int8Map> IntegerExecutor::run(const std::vector<Int8Map>& inputs,
                                           const Observer& observer) const {
   ensure(inputs.size() == plan_->inputs.size(), "there is a map for each input");
+  std::vector<int> uses = plan_->uses;
   std::vector<Int8Map> computed(plan_->tensors.size());
   std::vector<const Int8Map*> maps(plan_->tensors.size());
   const auto publish = [&](TensorId tensor, const Int8Map& map) {
@@ -93,8 +86,10 @@ std::vector<Int8Map> IntegerExecutor::run(const std::vector<Int8Map>& inputs,
     }
     computed[step.output] = step.compute(operands);
     publish(step.output, computed[step.output]);
-    for (const TensorId tensor : step.finished) {
-      computed[tensor] = Int8Map();
+    for (const TensorId input : step.inputs) {
+      if (--uses[input] == 0) {
+        computed[input] = Int8Map();
+      }
     }
   }
   std::vector<Int8Map> outputs;
