@@ -37,6 +37,10 @@ Constant computed(ElementType type, const Sizes& dims, ValueAt value_at) {
   return constant;
 }
 
+Number floored_modulo(Number a, Number b) {
+  return a - std::floor(a / b) * b;
+}
+
 using Unary = Number (*)(Number);
 using Binary = Number (*)(Number, Number);
 
@@ -59,7 +63,7 @@ const std::map<std::string_view, Binary> kArithmetic{
     {"Div", [](Number a, Number b) { return a / b; }},
     {"Max", [](Number a, Number b) { return std::max(a, b); }},
     {"Min", [](Number a, Number b) { return std::min(a, b); }},
-    {"Mod", [](Number a, Number b) { return a - std::floor(a / b) * b; }},
+    {"Mod", floored_modulo},
     {"Mul", [](Number a, Number b) { return a * b; }},
     {"Pow", [](Number a, Number b) { return std::pow(a, b); }},
     {"Sub", [](Number a, Number b) { return a - b; }},
