@@ -10,11 +10,11 @@ namespace voxsmith::onnx_io {
 /// An input's shape with its batch axis, and with every symbolic axis bound. `given` may be null.
 Sizes bind_input(const Declaration& input, const Sizes* given);
 
-/// Stands for "no axis" as an input's channel axis: the input is one channel.
 /// In place of a channel axis, for a 2D network that is given a clip's frames: [T, C, H, W], or
 /// [N, T x 3, H, W].
 constexpr int kFramesInBatch = -1;
 constexpr int kFramesInChannels = -2;
+/// Stands for "no axis" as an input's channel axis: the input is one channel.
 constexpr int kNoChannelAxis = 0;
 
 /// Adds an input whose channels run along one of its axes, and whose other axes are spatial.
