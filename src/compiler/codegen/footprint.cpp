@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/error.hpp"
 #include "compiler/codegen/listing.hpp"
 #include "compiler/codegen/tensor_homes.hpp"
 

@@ -105,7 +105,6 @@ class StageEmitter {
       include(instruction.wait, read.storage->read(read.stored_box(), queue, ordinal));
     }
     include(instruction.wait, write.storage->write(write.stored_box(), queue, ordinal));
-    instruction.wait[queue] = 0;
     listing_.instructions.push_back({instruction, stage_.steps[step].step->layer, index_, weights});
   }
 

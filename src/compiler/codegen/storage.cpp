@@ -25,8 +25,8 @@ void include(Progress& progress, const Progress& other) {
   }
 }
 
-Storage::Storage(const View& view, const Span& span, const Progress& free_after)
-    : view_(view), span_(span), free_after_(free_after), last_use_(free_after) {}
+Storage::Storage(const View& view, const Progress& free_after)
+    : view_(view), free_after_(free_after), last_use_(free_after) {}
 
 Progress Storage::read(const Box& box, isa::Queue queue, int64_t ordinal) {
   last_use_[queue] = ordinal;
@@ -63,7 +63,7 @@ std::shared_ptr<Storage> AddressSpace::claim(const View& view, const Span& span)
       include(free_after, earlier->second->last_use());
     }
   }
-  auto storage = std::make_shared<Storage>(view, span, free_after);
+  auto storage = std::make_shared<Storage>(view, free_after);
   if (first != end) {
     claims_.erase(std::next(first), end);
     first->second = storage;

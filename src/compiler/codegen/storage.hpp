@@ -19,10 +19,9 @@ void include(Progress& progress, const Progress& other);
 /// which instructions touched it, and so what the next one must wait for.
 class Storage {
  public:
-  Storage(const View& view, const Span& span, const Progress& free_after);
+  Storage(const View& view, const Progress& free_after);
 
   const View& view() const { return view_; }
-  const Span& span() const { return span_; }
   const Progress& last_use() const { return last_use_; }
 
   /// Each records that the `ordinal`-th instruction of `queue`, counted from 1, touches the box,
@@ -32,7 +31,6 @@ class Storage {
 
  private:
   View view_;
-  Span span_;
   Progress free_after_;
   Progress last_use_;
   /// For each queue that has written, and each index of each axis, the last write that covered it.

@@ -35,7 +35,7 @@ void TensorHomes::place_output(const ScheduledStage& stage) {
 }
 
 int64_t TensorHomes::byte_offset(TensorId tensor) const {
-  return homes_[tensor].storage->span().begin * isa::kWordBytes;
+  return homes_[tensor].storage->view().base * isa::kWordBytes;
 }
 
 int64_t TensorHomes::region_bytes(isa::Region region) const {

@@ -29,7 +29,7 @@ std::vector<isa::Block> blocks_in_slice(const std::vector<isa::Block>& blocks,
 std::vector<isa::Entry> serial_entries_of(const ArrayStep& step, isa::ConvKind kind) {
   std::vector<isa::Entry> entries;
   if (kind == isa::kFillTable) {
-    entries = isa::encode_table(step.table.value_or(isa::Table{}));
+    entries = isa::encode_table(step.table.value());
   } else {
     std::ranges::transform(step.norm, std::back_inserter(entries), isa::encode_norm);
   }

@@ -1,6 +1,7 @@
 #include "compiler/lower/channel_passes.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "base/integers.hpp"
 #include "compiler/lower/thin_tensors.hpp"

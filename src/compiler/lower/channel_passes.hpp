@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "compiler/lower/engine_graph.hpp"
 #include "ir/integer/quantized_graph.hpp"
 

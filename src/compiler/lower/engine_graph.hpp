@@ -95,8 +95,6 @@ struct Walk {
   int64_t step = 1;
   int64_t taps = 1;
   int64_t tap_step = 1;
-
-  bool operator==(const Walk&) const = default;
 };
 
 /// A part of an output that one vector instruction can make.

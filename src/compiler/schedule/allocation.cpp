@@ -8,7 +8,7 @@ std::vector<Lifetime> lifetimes(const EngineGraph& graph) {
   std::vector<Lifetime> result(graph.tensors.size());
   for (int index = 0; index < std::ssize(graph.steps); ++index) {
     const Step& step = graph.steps[index];
-    result[step.output] = {index, index};
+    result[step.output] = {.last = index};
     for (const TensorId input : step.inputs) {
       result[input].last = index;
       ++result[input].reads;

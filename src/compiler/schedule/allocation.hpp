@@ -17,9 +17,8 @@ struct Span {
   int64_t size() const { return end - begin; }
 };
 
-/// The step that writes a tensor, and the last that reads it.
+/// The last step that writes or reads a tensor, and how often it is read.
 struct Lifetime {
-  int first = 0;
   int last = 0;
   int reads = 0;
 };
