@@ -108,7 +108,7 @@ ArrayStep make_array_step(const QuantizedConv& conv, const ConvInput& input, con
   }
   step.constants.pad_value = input.zero_point;
   step.constants.residual_multiplier = conv.residual_multiplier;
-  step.set_range(conv.range);
+  set_range(conv.range, step.constants);
 
   const ListBuilder builder(conv, input, phases);
   step.lists.resize(builder.list_count());

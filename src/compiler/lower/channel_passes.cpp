@@ -16,7 +16,7 @@ using isa::kWordChannels;
 ArrayStep empty_pass(int64_t planes, const isa::ChannelScale& scale,
                      const isa::OutputRange& range) {
   ArrayStep step;
-  step.set_range(range);
+  set_range(range, step.constants);
   for (int64_t plane = 0; plane < planes; ++plane) {
     BlockList& list = step.lists.emplace_back();
     list.scales.fill(scale);

@@ -37,8 +37,10 @@ Range positions_reached(const ArrayStep& conv, int spatial_axis, const Range& ti
 }
 
 Range pieces_reach(const Step& step, int input, int axis, const Range& tile) {
+  const std::span<const Piece> pieces = step.vector()->pieces;
   Hull hull;
-  for (const Piece& piece : pieces_reading(step, {input, 1})) {
+  // A wide step joins, so only the input's own piece reads it.
+  for (const Piece& piece : step.is_wide() ? pieces.subspan(input, 1) : pieces) {
     const Range part = overlap(piece.target[axis], tile);
     for (const Piece::Source& source : piece.sources) {
       if (source.input != input || part.count == 0) {
@@ -58,12 +60,6 @@ Range pieces_reach(const Step& step, int input, int axis, const Range& tile) {
 
 int64_t BlockList::entries() const {
   return std::max<int64_t>({1, std::ssize(slots[0]), std::ssize(slots[1])});
-}
-
-void ArrayStep::set_range(const isa::OutputRange& range) {
-  constants.output_zero = range.zero_point;
-  constants.output_min = range.min;
-  constants.output_max = range.max;
 }
 
 int64_t ArrayStep::serial_entries() const {
@@ -122,11 +118,6 @@ Range inputs_reached(const Step& step, int axis, const Range& tile) {
   };
   const int64_t first = input_of(tile.start) / kInputsAtOnce * kInputsAtOnce;
   return clip({first, round_up(input_of(tile.last()) + 1, kInputsAtOnce) - first}, all);
-}
-
-std::span<const Piece> pieces_reading(const Step& step, Range inputs) {
-  const std::span<const Piece> pieces = step.vector()->pieces;
-  return step.is_wide() ? pieces.subspan(inputs.start, inputs.count) : pieces;
 }
 
 Range reach(const EngineGraph& graph, const Step& step, int input, int axis, const Range& tile) {

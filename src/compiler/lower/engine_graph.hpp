@@ -49,6 +49,13 @@ constexpr Box whole_box(const Axes& size) {
   return {Range{0, size[0]}, {0, size[1]}, {0, size[2]}, {0, size[3]}};
 }
 
+/// `constants` is an isa::Conv or an isa::Vector.
+void set_range(const isa::OutputRange& range, auto& constants) {
+  constants.output_zero = range.zero_point;
+  constants.output_min = range.min;
+  constants.output_max = range.max;
+}
+
 /// The blocks that remain of one group of eight output channels.
 struct BlockList {
   std::array<isa::ChannelScale, isa::kBlockOutputs> scales{};
@@ -78,7 +85,6 @@ struct ArrayStep {
   /// Makes the scales of a step with isa::kNormScales, from the sums of an earlier one.
   std::vector<isa::NormEntry> norm;
 
-  void set_range(const isa::OutputRange& range);
   /// The sums must be complete before its first tile.
   bool reads_sums() const { return constants.scale_source != isa::kStoredScales; }
   bool has_gate() const { return constants.residual_use == isa::kMultiplyByGate; }
@@ -167,9 +173,6 @@ Range clip(const Range& range, const Range& bounds);
 
 /// The whole bunches of inputs that `tile` of a step's output, along one axis, may read.
 Range inputs_reached(const Step& step, int axis, const Range& tile);
-
-/// The pieces of a vector step that may read these inputs.
-std::span<const Piece> pieces_reading(const Step& step, Range inputs);
 
 /// What a step reads of one of its inputs along one axis, to make `tile` of its output. A tile with
 /// a step other than 1 is for a convolution with that dilation.

@@ -15,6 +15,12 @@ Piece fill_piece(const Box& target, int8_t value) {
   return {.target = target, .constants = {.mode = isa::kFill, .output_zero = value}};
 }
 
+void add_unless_empty(const Piece& piece, VectorStep& step) {
+  if (volume(size_of(piece.target)) > 0) {
+    step.pieces.push_back(piece);
+  }
+}
+
 /// Fills what `inner`, whose spatial steps are 1, leaves of its planes of a tensor.
 void fill_around(const Box& inner, const Axes& size, int8_t value, VectorStep& step) {
   Box rest = whole_box(size);
@@ -23,17 +29,9 @@ void fill_around(const Box& inner, const Axes& size, int8_t value, VectorStep& s
     const int64_t end = inner[axis].start + inner[axis].count;
     for (const Range& side : {Range{0, inner[axis].start}, Range{end, size[axis] - end}}) {
       rest[axis] = side;
-      if (volume(size_of(rest)) > 0) {
-        step.pieces.push_back(fill_piece(rest, value));
-      }
+      add_unless_empty(fill_piece(rest, value), step);
     }
     rest[axis] = inner[axis];
-  }
-}
-
-void add_unless_empty(const Piece& piece, VectorStep& step) {
-  if (volume(size_of(piece.target)) > 0) {
-    step.pieces.push_back(piece);
   }
 }
 
@@ -41,9 +39,7 @@ void set_scale(const isa::VectorScale& scale, const isa::OutputRange& range,
                isa::Vector& constants) {
   constants.weight = scale.weight;
   constants.shift = scale.shift;
-  constants.output_zero = range.zero_point;
-  constants.output_min = range.min;
-  constants.output_max = range.max;
+  set_range(range, constants);
 }
 
 /// Consecutive outputs along one axis whose windows are cut alike by the input's edges.
