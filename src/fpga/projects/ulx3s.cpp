@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <regex>
 
 #include "base/error.hpp"
@@ -56,7 +57,7 @@ std::string last_line(std::string output) {
   return output.substr(output.rfind('\n') + 1);
 }
 
-Routed read_report(const Path& path) {
+Routing read_report(const Path& path) {
   constexpr uintmax_t kMostBytes = 1 << 28;
   try {
     const auto report = nlohmann::json::parse(read_file(path, kMostBytes));
@@ -71,7 +72,8 @@ Routed read_report(const Path& path) {
     if (clocks.empty()) {
       throw CheckFailure("nextpnr's report names no clock");
     }
-    return {.used = {.dsp = used("MULT18X18D"),
+    return {.tool = "nextpnr",
+            .used = {.dsp = used("MULT18X18D"),
                      .bram = used("DP16KD"),
                      .lut = used("TRELLIS_COMB"),
                      .ff = used("TRELLIS_FF")},
@@ -132,7 +134,7 @@ void require_router() {
   }
 }
 
-Routed place_and_route(const Board& board, const Path& folder) {
+Routing place_and_route(const Board& board, const Path& folder) {
   const Chip chip = chip_of(board).value_or(Chip{});
   // The tools run as WebAssembly, and see only what lies below their folder.
   run_or_fail({kRouter, fmt::format("--{}k", chip.size), "--package=CABGA381",
@@ -141,12 +143,12 @@ Routed place_and_route(const Board& board, const Path& folder) {
                fmt::format("--report={}", kReportFile), "--placer=static", "--seed=1",
                "--timing-allow-fail", "--quiet", fmt::format("--log={}", kLogFile)},
               folder);
-  Routed routed = read_report(folder / kReportFile);
-  if (routed.fmax_mhz >= board.clock_mhz) {
+  Routing routing = read_report(folder / kReportFile);
+  routing.meets_timing = routing.fmax_mhz >= board.clock_mhz;
+  if (routing.meets_timing) {
     run_or_fail({"yowasp-ecppack", "--compress", file("config"), file("bit")}, folder);
-    routed.bitstream = std::filesystem::absolute(folder / file("bit"));
   }
-  return routed;
+  return routing;
 }
 
 }  // namespace voxsmith::ulx3s

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/files.hpp"
-#include "engine/board/board.hpp"
+#include "engine/board/routing.hpp"
 
 /// The whole system for a ULX3S: the engine, LiteDRAM, a serial link, the PLL and the pins.
 namespace voxsmith::ulx3s {
@@ -30,13 +29,8 @@ std::vector<std::string> working_files();
 /// Throws InputError unless nextpnr can be started. Worth calling before minutes of synthesis.
 void require_router();
 
-struct Routed {
-  Resources used;
-  double fmax_mhz = 0;
-  std::optional<Path> bitstream;  ///< None if the design misses the board's clock.
-};
-
-/// Places and routes Yosys's netlist in `folder`. Throws CheckFailure if that fails.
-Routed place_and_route(const Board& board, const Path& folder);
+/// Places and routes Yosys's netlist in `folder`, and writes bitstream_file() there if the design
+/// meets the board's clock. Throws CheckFailure if a tool fails.
+Routing place_and_route(const Board& board, const Path& folder);
 
 }  // namespace voxsmith::ulx3s

@@ -58,11 +58,7 @@ Path keep_bitstream(const Path& bitstream) {
 SynthesisResult run_open_tools(const Board& board, const Path& folder) {
   run_or_fail({"yosys", "-q", "-l", kLogFile, std::string(kScriptFile)}, folder);
   if (ulx3s::describes(board)) {
-    const ulx3s::Routed routed = ulx3s::place_and_route(board, folder);
-    return {
-        .used = routed.used,
-        .routing = Routing{"nextpnr", routed.used, routed.fmax_mhz, routed.bitstream.has_value()},
-        .bitstream = routed.bitstream};
+    return {.routing = ulx3s::place_and_route(board, folder)};
   }
 
   const std::string top(kEngineTop);
@@ -100,12 +96,13 @@ SynthesisResult synthesize_in(const Board& board, const Path& folder, const Viva
   if (runs_vivado(board, use)) {
     use.on_start();
     result.routing = vivado::build(board, folder, use.board_part);
-    result.used = result.routing->used;
-    if (result.routing->meets_timing) {
-      result.bitstream = std::filesystem::absolute(folder / vivado::kBitstreamFile);
-    }
   }
   if (result.routing) {
+    result.used = result.routing->used;
+    if (result.routing->meets_timing) {
+      result.bitstream = std::filesystem::absolute(
+          folder / (ulx3s::describes(board) ? ulx3s::bitstream_file() : vivado::kBitstreamFile));
+    }
     record_routing(board, *result.routing);
   }
   return result;
