@@ -73,9 +73,7 @@ std::string packed_struct(const std::string& name, const std::vector<isa::FieldL
   return text + fmt::format("  }} {}_t;\n", name);
 }
 
-using Integers = std::initializer_list<std::pair<std::string_view, int64_t>>;
-
-std::string integers(Integers table) {
+std::string integers(std::initializer_list<std::pair<std::string_view, int64_t>> table) {
   std::string text;
   for (const auto& [name, value] : table) {
     text += integer(name, value);

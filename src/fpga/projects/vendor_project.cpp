@@ -50,30 +50,26 @@ bool has_processor_ports(const Board& board, const char* pattern) {
 /// For each engine, each port's range of HBM channels. Engine n's lie n blocks above the first's.
 std::optional<std::vector<Names>> hbm_ranges(const Board& board) {
   const std::regex name(R"(HBM\[(\d\d?)(?::(\d\d?))?\])");
-  std::vector<std::pair<int64_t, int64_t>> ranges;
-  int64_t lowest = kHbmChannels;
-  int64_t highest = 0;
+  std::set<std::pair<int64_t, int64_t>> ranges;
   for (const std::string& port : ports_in_use(board)) {
     std::smatch match;
     if (!std::regex_match(port, match, name)) {
       return std::nullopt;
     }
-    ranges.emplace_back(std::stoi(match.str(1)), std::stoi(match.str(match[2].matched ? 2 : 1)));
-    lowest = std::min(lowest, ranges.back().first);
-    highest = std::max(highest, ranges.back().second);
+    ranges.emplace(std::stoi(match.str(1)), std::stoi(match.str(match[2].matched ? 2 : 1)));
   }
-  // Bursts take turns on the ports, so every port has to reach the same memory.
+  const auto [lowest, highest] = *ranges.begin();
   const int64_t block = highest - lowest + 1;
-  if (std::set(ranges.begin(), ranges.end()).size() != 1 || block < 1 ||
-      lowest + block * board.engines > kHbmChannels) {
+  // Bursts take turns on the ports, so every port has to reach the same memory.
+  if (ranges.size() != 1 || block < 1 || lowest + block * board.engines > kHbmChannels) {
     return std::nullopt;
   }
   std::vector<Names> engines;
   for (int64_t engine = 0; engine < board.engines; ++engine) {
     const int64_t first = lowest + engine * block;
-    engines.emplace_back(ranges.size(), block == 1
-                                            ? fmt::format("HBM[{}]", first)
-                                            : fmt::format("HBM[{}:{}]", first, first + block - 1));
+    engines.emplace_back(board.engine.ports,
+                         block == 1 ? fmt::format("HBM[{}]", first)
+                                    : fmt::format("HBM[{}:{}]", first, first + block - 1));
   }
   return engines;
 }

@@ -185,7 +185,6 @@ std::string verilog_top(const EngineConfig& engine, const AxiDialect& dialect) {
   std::vector<std::string> ports = declare(buses.back(), control, "PROTOCOL AXI4LITE");
   std::vector<std::string> connections;
   std::string body;
-  connections.reserve(control.size() + memory.size());
   for (const BusSignal& signal : control) {
     connections.push_back(fmt::format(".s_axil_{0}(s_axi_control_{0})", signal.name));
   }

@@ -56,7 +56,7 @@ Path keep_bitstream(const Path& bitstream) {
 }
 
 SynthesisResult run_open_tools(const Board& board, const Path& folder) {
-  run_or_fail({"yosys", "-q", "-l", kLogFile, std::string(kScriptFile)}, folder);
+  run_or_fail({"yosys", "-q", "-l", kLogFile, kScriptFile}, folder);
   if (ulx3s::describes(board)) {
     return {.routing = ulx3s::place_and_route(board, folder)};
   }
@@ -123,8 +123,7 @@ std::string write_files(const Board& board, const Path& folder) {
 /// The tools write straight into the user's folder, so that their logs can be followed.
 SynthesisResult synthesize_in_project(const Board& board, const Path& folder,
                                       const NoticeListener& notify, const VivadoUse& use) {
-  std::vector<std::string> products{std::string(kNetlistFile), std::string(kTimingFile),
-                                    std::string(kFastNetlistFile), std::string(kFastTimingFile)};
+  std::vector<std::string> products{kNetlistFile, kTimingFile, kFastNetlistFile, kFastTimingFile};
   if (ulx3s::describes(board)) {
     products = ulx3s::working_files();
   } else if (runs_vivado(board, use)) {

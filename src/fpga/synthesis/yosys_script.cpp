@@ -14,6 +14,7 @@ std::span<const EmbeddedFile> yosys_support_files();
 
 namespace {
 
+constexpr std::string_view kSourceFolder = "rtl";
 constexpr std::string_view kSourceList = "sources.f";
 
 /// Modules of which an engine has several alike, each before those that contain it. Synthesising
@@ -122,7 +123,7 @@ std::vector<SourceFile> yosys_project(const Board& board) {
   for (const EmbeddedFile& file : yosys_support_files()) {
     files.push_back({Path(file.name).filename().string(), std::string(file.text)});
   }
-  files.push_back({std::string(kScriptFile), commands});
+  files.push_back({kScriptFile, commands});
   return files;
 }
 
