@@ -59,13 +59,6 @@ BlockMask block_mask(const Graph& graph, const Node& node) {
   return {grid, std::move(kept)};
 }
 
-std::vector<uint8_t> weight_mask(const BlockMask& mask) {
-  std::vector<uint8_t> kept(mask.grid.weights());
-  mask.grid.for_each_weight(
-      [&](int64_t weight, int64_t block) { kept[weight] = mask.kept[block]; });
-  return kept;
-}
-
 void apply_mask(const BlockMask& mask, std::vector<float>& weights) {
   mask.grid.for_each_weight([&](int64_t weight, int64_t block) {
     weights[weight] = mask.kept[block] != 0 ? weights[weight] : 0;

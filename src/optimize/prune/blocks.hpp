@@ -68,9 +68,6 @@ BlockGrid block_grid(const Graph& graph, const Node& node);
 /// Keeps the blocks that are not all zero.
 BlockMask block_mask(const Graph& graph, const Node& node);
 
-/// 1 for each weight of a kept block and 0 for the others, in the order of Conv::weights.
-std::vector<uint8_t> weight_mask(const BlockMask& mask);
-
 void apply_mask(const BlockMask& mask, std::vector<float>& weights);
 
 /// The sum of the squares of each block's weights.

@@ -60,7 +60,9 @@ TEST(Blocks, CountPartBlocksByTheWeightsTheyHold) {
   weights[(7 * 6 + 3) * 9 + 8] = 1;  // A whole block.
   EXPECT_EQ(kept_weights(builder.graph), 3 * 2 + 32);
   EXPECT_EQ(count_weights(builder.graph).kept_macs, 38 * 20);
-  EXPECT_EQ(std::ranges::count(weight_mask(block_masks(builder.graph).at("n0")), 1), 38);
+  std::vector<float> ones(weights.size(), 1);
+  apply_mask(block_masks(builder.graph).at("n0"), ones);
+  EXPECT_EQ(std::ranges::count(ones, 1), 38);
 }
 
 TEST(Blocks, OfADepthwiseLayerLieOnTheDiagonal) {
