@@ -92,28 +92,22 @@ int64_t most_weights(const LayerLists& layer, const ListLengths& lengths) {
 
 std::vector<Cut> cheapest_cuts(const LayerLists& layer, const std::vector<float>& block_scores,
                                int32_t shortest, float drain_penalty) {
-  struct RankedCut {
-    double rank;
-    Cut cut;
-  };
-  std::vector<RankedCut> ranked;
+  std::vector<Cut> cuts;
   for (int32_t index = 0; index < layer.lists.size(); ++index) {
     for (int32_t length = full_length(layer.lists[index]); length > shortest; --length) {
       Cut cut{.list = index};
       for (const std::vector<int32_t>& slot : layer.lists[index]) {
         if (length <= slot.size()) {
-          ++cut.blocks;
           cut.score += block_scores[slot[length - 1]];
         }
       }
       const double penalty = length <= isa::kDrainCycles ? drain_penalty : 1;
-      ranked.push_back({cut.score * penalty, cut});
+      cut.rank = cut.score * penalty;
+      cuts.push_back(cut);
     }
   }
   // Stable, so that equal cuts of one list stay in their order.
-  std::ranges::stable_sort(ranked, {}, &RankedCut::rank);
-  std::vector<Cut> cuts(ranked.size());
-  std::ranges::transform(ranked, cuts.begin(), &RankedCut::cut);
+  std::ranges::stable_sort(cuts, {}, &Cut::rank);
   return cuts;
 }
 

@@ -46,8 +46,8 @@ int64_t most_weights(const LayerLists& layer, const ListLengths& lengths);
 /// Dropping the last entry of a list.
 struct Cut {
   int32_t list = 0;
-  int32_t blocks = 0;
   float score = 0;  ///< The sum of its blocks' scores.
+  double rank = 0;  ///< The same, with any penalty.
 };
 
 /// The cuts that take sorted lists down to `shortest` entries, cheapest first. Those that leave a
