@@ -11,7 +11,6 @@
 namespace voxsmith::pruning {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// Each level of a ladder keeps this share of the entries of the one before.
 constexpr double kLevelStep = 0.96;
 /// A layer's scores are scaled to the error that is measured at this ratio.
@@ -42,6 +41,7 @@ BlockPlanner::BlockPlanner(Graph graph, const Board& board, PruneRequest request
     : graph_(std::move(graph)),
       board_(board),
       timing_(graph_, board),
+      ring_{.ring_capacity = timing_.ring_capacity()},
       request_(std::move(request)),
       trainer_(std::move(trainer)),
       errors_(graph_.nodes.size()) {
@@ -144,8 +144,7 @@ Budget BlockPlanner::budget_for(int64_t most_weights, double time_factor) const 
 }
 
 double BlockPlanner::fewest_cycles() const {
-  const Budget budget{.ring_capacity = timing_.ring_capacity()};
-  return budget.cycles_of(total_of(ladders_, sparsest_choice(ladders_)));
+  return ring_.cycles_of(total_of(ladders_, sparsest_choice(ladders_)));
 }
 
 Choice BlockPlanner::allocated(const Budget& budget) const {
@@ -202,7 +201,7 @@ ModelLengths BlockPlanner::for_latency(double milliseconds) const {
   if (dense_cycles_ <= target) {
     return full_lengths();
   }
-  ModelLengths best = for_time_factor(kInfinity);
+  ModelLengths best = for_time_factor(INFINITY);
   /// The share of the removable time that is kept, and the cycles that this gives.
   struct Point {
     double share;
@@ -248,24 +247,22 @@ Graph BlockPlanner::masked(const Plan& plan) const {
 }
 
 Level BlockPlanner::rough_total(const ModelLengths& lengths) const {
-  std::vector<Ladder> single_levels;
+  Level total;
   for (size_t index = 0; index < layers_.size(); ++index) {
-    single_levels.push_back({level_of(layers_[index], lengths[index])});
+    total += level_of(layers_[index], lengths[index]);
   }
-  return total_of(single_levels, Choice(layers_.size(), 0));
+  return total;
 }
 
 double BlockPlanner::cycles(const ModelLengths& lengths) const {
   if (request_.predict_cycles) {
     return request_.predict_cycles(masked(lengths));
   }
-  const Budget budget{.ring_capacity = timing_.ring_capacity()};
-  return budget.cycles_of(rough_total(lengths)) + timing_.unprunable_cycles();
+  return ring_.cycles_of(rough_total(lengths)) + timing_.unprunable_cycles();
 }
 
 double BlockPlanner::rough_cycles_saved(const ModelLengths& lengths) const {
-  const Budget budget{.ring_capacity = timing_.ring_capacity()};
-  return budget.cycles_of(rough_total(full_lengths())) - budget.cycles_of(rough_total(lengths));
+  return ring_.cycles_of(rough_total(full_lengths())) - ring_.cycles_of(rough_total(lengths));
 }
 
 std::vector<LayerTarget> BlockPlanner::targets(const Plan& plan) const {

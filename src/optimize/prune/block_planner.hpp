@@ -82,6 +82,7 @@ class BlockPlanner {
   Graph graph_;
   Board board_;
   ModelTiming timing_;
+  Budget ring_;  ///< No limit but that of the weights that stay on chip.
   PruneRequest request_;
   std::unique_ptr<Trainer> trainer_;
   std::vector<Layer> layers_;

@@ -1,7 +1,6 @@
 #include "optimize/prune/widths.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 #include <tuple>
 
