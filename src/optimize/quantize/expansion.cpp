@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "base/integers.hpp"
 #include "ir/integer/engine_scales.hpp"

@@ -81,6 +81,17 @@ std::vector<double> tap_coverages(const ConvGeometry& geometry, const Dims& inpu
   return shares;
 }
 
+template <class Visit>
+void FilterQuantizer::for_each_weight(int64_t channel, double scale, Visit visit) const {
+  const std::span<const float> exact = layer_.filter(channel);
+  const float* gains = &input_.gains[layer_.first_input(channel, group_inputs_)];
+  for (int64_t input = 0, index = 0; input < group_inputs_; ++input) {
+    for (int64_t tap = 0; tap < taps_; ++tap, ++index) {
+      visit(index, exact[index] * (scale * gains[input]));
+    }
+  }
+}
+
 FilterQuantizer::FilterQuantizer(const LayerGraph& graph, const Layer& layer,
                                  const std::vector<Encoding>& encodings)
     : layer_(std::get<ConvLayer>(layer.op)),
@@ -93,16 +104,11 @@ FilterQuantizer::FilterQuantizer(const LayerGraph& graph, const Layer& layer,
       taps_(volume(layer_.geometry.window.kernel)),
       sizes_(output_shape_.channels) {
   parallel_for(output_shape_.channels, [&](int64_t channel) {
-    const float* weight = layer_.filter(channel).data();
-    const float* gains = &input_.gains[layer_.first_input(channel, group_inputs_)];
     Sizes sizes;
-    for (int64_t input = 0; input < group_inputs_; ++input) {
-      for (int64_t tap = 0; tap < taps_; ++tap) {
-        const double size = std::abs(static_cast<double>(*weight++) * gains[input]);
-        sizes.largest = std::max(sizes.largest, size);
-        sizes.total += size;
-      }
-    }
+    for_each_weight(channel, 1, [&](int64_t /*index*/, double weight) {
+      sizes.largest = std::max(sizes.largest, std::abs(weight));
+      sizes.total += std::abs(weight);
+    });
     const Finish& finish = layer_.finish;
     if (!std::isfinite(sizes.total + finish.scale[channel] + finish.shift[channel] +
                        finish.slope(channel))) {
@@ -150,17 +156,6 @@ double FilterQuantizer::overload() const {
     overload = std::max(overload, factor / kLargestFactor);
   }
   return overload;
-}
-
-template <class Visit>
-void FilterQuantizer::for_each_weight(int64_t channel, double scale, Visit visit) const {
-  const std::span<const float> exact = layer_.filter(channel);
-  const float* gains = &input_.gains[layer_.first_input(channel, group_inputs_)];
-  for (int64_t input = 0, index = 0; input < group_inputs_; ++input) {
-    for (int64_t tap = 0; tap < taps_; ++tap, ++index) {
-      visit(index, exact[index] * (scale * gains[input]));
-    }
-  }
 }
 
 /// For each input channel and tap, the mean of (q - zero point) over what the tap meets.

@@ -129,9 +129,8 @@ class Fuser {
     for (int axis = 0; axis < 3; ++axis) {
       window.pad_begin[axis] += pad->begin[axis];
       window.pad_end[axis] += pad->end[axis];
-      const int64_t reach = (window.kernel[axis] - 1) * window.dilation[axis];
       if (std::min(pad->begin[axis], pad->end[axis]) < 0 ||
-          std::max(window.pad_begin[axis], window.pad_end[axis]) > reach) {
+          std::max(window.pad_begin[axis], window.pad_end[axis]) >= window.span(axis)) {
         return input;
       }
     }

@@ -204,8 +204,7 @@ class ScaleChooser {
     const TensorId tensor = input.port.tensor;
     const Interval whole = seen(tensor).range();
     const std::vector<float>& gains = encodings_[tensor].gains;
-    const bool one_step = std::ranges::count(gains, gains[0]) == std::ssize(gains);
-    if (seen(tensor).whole_numbers && whole.width() <= kLevels && one_step) {
+    if (seen(tensor).whole_numbers && whole.width() <= kLevels && all_are(gains, gains[0])) {
       // Wide data may use the rest of its 8-bit type. Narrow data, such as a mask, is done.
       constexpr double kNarrow = 15;
       const double steps =
