@@ -156,13 +156,8 @@ std::vector<std::string> silent_layers(const Calibrated& model) {
   return warnings;
 }
 
-struct Judged {
-  Quantization quantization;
-  double cost = 0;  ///< See Fidelity.
-};
-
-Judged quantize_as_given(const Graph& graph, const Samples& calibration,
-                         const QuantizeOptions& options) {
+Trials::Attempt quantize_as_given(const Graph& graph, const Samples& calibration,
+                                  const QuantizeOptions& options) {
   const CalibrationSet samples(graph, calibration, options);
   const std::optional<Graph> expanded = expand_for_integers(graph);
   const Graph& source = expanded ? *expanded : graph;
@@ -180,7 +175,7 @@ Judged quantize_as_given(const Graph& graph, const Samples& calibration,
     }
   }
 
-  Quantization result = std::move(best.quantization);
+  Quantization& result = best.quantization;
   result.warnings = silent_layers(model);
   if (!samples.faulty().empty()) {
     result.warnings.push_back(fmt::format(
@@ -199,7 +194,7 @@ Judged quantize_as_given(const Graph& graph, const Samples& calibration,
     result.graph.inputs[index].seen_min = samples.seen()[index].min;
     result.graph.inputs[index].seen_max = samples.seen()[index].max;
   }
-  return {std::move(result), best.fidelity.cost()};
+  return best;
 }
 
 /// Makes a quantisation of `copies` one of the `original`, whose host writes the copies.
@@ -224,10 +219,11 @@ void take_original_inputs(Quantization& quantization, const Graph& original,
 
 Quantization quantize(const Graph& graph, const Samples& calibration,
                       const QuantizeOptions& options) {
-  Judged best = quantize_as_given(graph, calibration, options);
+  Trials::Attempt best = quantize_as_given(graph, calibration, options);
   if (const std::optional<WindowCopies> copies = with_window_copies(graph)) {
-    Judged other = quantize_as_given(copies->graph, CopiedSamples(calibration, *copies), options);
-    if (other.cost < kCostForMoreLayers * best.cost) {
+    Trials::Attempt other =
+        quantize_as_given(copies->graph, CopiedSamples(calibration, *copies), options);
+    if (other.fidelity.cost() < kCostForMoreLayers * best.fidelity.cost()) {
       take_original_inputs(other.quantization, graph, *copies);
       best = std::move(other);
     }

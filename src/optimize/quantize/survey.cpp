@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <span>
 
 #include "base/parallel.hpp"
@@ -71,14 +70,12 @@ SampleProfile profile_of(Sample sample, const std::vector<Column>& columns) {
       squares / static_cast<double>(values.size()) - profile.mean * profile.mean;
   profile.deviation = std::sqrt(std::max(variance, 0.0));
 
-  std::map<int32_t, int64_t> counts;
   for (auto run = sample.labels.begin(); run != sample.labels.end();) {
     const auto end =
         std::find_if(run, sample.labels.end(), [&](int32_t label) { return label != *run; });
-    counts[*run] += end - run;
+    profile.classes[*run] += end - run;
     run = end;
   }
-  profile.classes.assign(counts.begin(), counts.end());
   return profile;
 }
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "data/sets/dataset.hpp"
@@ -32,7 +32,7 @@ struct SampleProfile {
   std::vector<Spread> columns;
   double mean = 0;  ///< Of the first input, like the deviation.
   double deviation = 0;
-  std::vector<std::pair<int32_t, int64_t>> classes;  ///< Those in its labels, and how often.
+  std::map<int32_t, int64_t> classes;  ///< Those in its labels, and how often.
 };
 
 struct Survey {
