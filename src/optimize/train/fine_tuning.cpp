@@ -124,16 +124,16 @@ class FineTuning {
       parameters_[target->node] = rows.detach().requires_grad_();
       nodes_.push_back(target->node);
     }
-    resumed_steps_ = resume();
   }
 
   pruning::Trained run() {
-    if (resumed_steps_ == 0) {
+    const int64_t resumed_steps = resume();
+    if (resumed_steps == 0) {
       start();
     }
     const LabelUse labels = judge_labels(teacher_);
     const int64_t save_every = std::clamp<int64_t>(steps_ / kCheckpoints, 1, kMostStepsUnsaved);
-    for (int64_t step = resumed_steps_; step < steps_; ++step) {
+    for (int64_t step = resumed_steps; step < steps_; ++step) {
       if (admm_) {
         advance_admm(step);
       } else {
@@ -145,7 +145,7 @@ class FineTuning {
       }
       teacher_.progress("Fine-tuning", step + 1, steps_);
     }
-    return {teacher_.network.to_graph(parameters_), resumed_steps_};
+    return {teacher_.network.to_graph(parameters_), resumed_steps};
   }
 
  private:
@@ -308,7 +308,6 @@ class FineTuning {
   bool admm_;
   int64_t stages_;
   Parameters parameters_;
-  int64_t resumed_steps_ = 0;
   std::vector<Learner> learners_;
   std::vector<int> nodes_;
 };

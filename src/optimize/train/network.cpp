@@ -17,8 +17,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "optimize/prune/quality.hpp"
-
 namespace voxsmith::train {
 namespace {
 
@@ -108,7 +106,7 @@ struct Forward {
   }
 
   at::Tensor operator()(const Leaky& leaky) const {
-    if (std::ranges::count(leaky.slopes, leaky.slopes[0]) == output.channels) {
+    if (all_are(leaky.slopes, leaky.slopes[0])) {
       return at::leaky_relu(input, leaky.slopes[0]);
     }
     return input.prelu(to_tensor(leaky.slopes, input.device()));
