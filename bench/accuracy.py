@@ -130,6 +130,15 @@ ROWS = {
         most_minutes=15,
         board="kv260",
     ),
+    # Just under the time of the fastest of the simpler ways.
+    "voxel-matched": Row(voxels, "--target-ms 0.20"),
+    "hippocampus-matched": Row(
+        hippocampi,
+        "--target-ms 3",
+        preprocessing="--intensity z-score",
+        metric="dice",
+        board="kv260",
+    ),
     "voxel-8x": Row(voxels, "--ratio 8", most_loss=0.5, least_speedup=2.6),
     "vessel": Row(vessels, metric="auc", most_loss=0.01),
     "vgg": Row(images, most_loss=0.5, most_minutes=60),

@@ -14,9 +14,9 @@ from bench.harness import ROOT
 
 PLOT = ROOT / "docs/tradeoff.svg"
 OWN_ROWS = {
-    "voxel": ["voxel", "voxel-8x", "voxel-target"],
+    "voxel": ["voxel", "voxel-8x", "voxel-target", "voxel-matched"],
     "video": ["video", "video-8x", "video-target"],
-    "hippocampus": ["hippocampus"],
+    "hippocampus": ["hippocampus", "hippocampus-matched"],
 }
 
 

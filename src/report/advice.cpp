@@ -71,6 +71,22 @@ void find_stall(Findings& findings, const Layer& layer, const isa::Counters& cou
                                   remedy(worst.counter, layer))});
 }
 
+std::string why_idle(const LayerSchedule& schedule, const Board& board) {
+  if (schedule.longest_list <= isa::kDrainCycles) {
+    return fmt::format(
+        "Its sums take no longer than the {} cycles of the drain, so only fewer channels would "
+        "shorten it",
+        isa::kDrainCycles);
+  }
+  if (schedule.depthwise) {
+    return fmt::format("Depthwise, they work on {} channels, {} taps and {} positions at a time",
+                       isa::kBlockOutputs, isa::kDepthwiseTaps,
+                       board.engine.positions_in_pass(true));
+  }
+  return fmt::format("They work on {} outputs, {} inputs and {} positions at a time",
+                     isa::kBlockOutputs, isa::kSlots * isa::kBlockInputs, board.engine.lanes);
+}
+
 void find_idle_multipliers(Findings& findings, const Layer& layer, const isa::Counters& counters,
                            const Board& board) {
   const int64_t issued = counters[isa::kIssueCycles];
@@ -78,18 +94,11 @@ void find_idle_multipliers(Findings& findings, const Layer& layer, const isa::Co
   if (layer.work.macs == 0 || share(needed, issued) > kWellFilled) {
     return;
   }
-  const std::string shape =
-      layer.schedule.depthwise
-          ? fmt::format("Depthwise, they work on {} channels, {} taps and {} positions",
-                        isa::kBlockOutputs, isa::kDepthwiseTaps,
-                        board.engine.positions_in_pass(true))
-          : fmt::format("They work on {} outputs, {} inputs and {} positions", isa::kBlockOutputs,
-                        isa::kSlots * isa::kBlockInputs, board.engine.lanes);
   findings.push_back(
       {static_cast<double>(issued - needed),
-       fmt::format(
-           "{} fills only {} of the multipliers while it computes, which costs {}. {} at a time.",
-           layer.name, percent(needed, issued), time_text(issued - needed, board), shape)});
+       fmt::format("{} fills only {} of the multipliers while it computes, which costs {}. {}.",
+                   layer.name, percent(needed, issued), time_text(issued - needed, board),
+                   why_idle(layer.schedule, board))});
 }
 
 void find_more_ports(Findings& findings, const Report& report) {

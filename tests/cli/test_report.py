@@ -110,3 +110,14 @@ def test_bad_device_file(tmp_path, example):
     arguments = ["compile", *example.sources, "-o", tmp_path / "bundle", "--device"]
     assert "peak_gmac_per_s" in refusal(*arguments, tmp_path / "slow.toml")
     assert "tesla-t4" in refusal(*arguments, "telsa-t4")
+
+
+@pytest.mark.parametrize("kernel, cause", [(3, "of the drain"), (9, "at a time")])
+def test_advice_tells_the_drain_from_empty_blocks(tmp_path, kernel, cause):
+    net = Builder()
+    model = net.model(net.conv(net.input((1, 9, 12, 12)), 9, (kernel, kernel, 1)))
+    onnx.save(model, tmp_path / "model.onnx")
+    np.save(tmp_path / "x.npy", random_samples(model))
+    sources = [tmp_path / "model.onnx", "--board", TINY_BOARD, "--data", tmp_path / "x.npy"]
+    advice = voxsmith_json("compile", *sources, "-o", tmp_path / "bundle")["advice"]
+    assert [cause in sentence for sentence in advice if "fills only" in sentence] == [True]

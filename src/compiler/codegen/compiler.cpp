@@ -81,8 +81,12 @@ std::vector<LayerSchedule> describe_layers(const QuantizedGraph& source, const E
       }
       LayerSchedule& layer = layers[member.step->layer];
       const int64_t entries = member.step->ring_entries();
-      const ArrayStep* conv = member.step->array();
-      layer.depthwise = layer.depthwise || (conv != nullptr && conv->constants.depthwise != 0);
+      if (const ArrayStep* conv = member.step->array()) {
+        layer.depthwise = layer.depthwise || conv->constants.depthwise != 0;
+        for (const auto& list : conv->lists) {
+          layer.longest_list = std::max(layer.longest_list, list.entries());
+        }
+      }
       layer.weight_entries += entries;
       layer.least_ddr_bytes +=
           ddr_bytes(member.output) + (weights_stay ? 0 : entries * isa::kEntryBytes);

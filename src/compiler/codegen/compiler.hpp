@@ -28,6 +28,7 @@ struct LayerSchedule {
   bool channels_outermost = false;  ///< The loop order; otherwise positions are outermost.
   bool output_on_chip = false;      ///< The output never goes to DDR.
   int64_t weight_entries = 0;
+  int64_t longest_list = 0;
   int64_t least_ddr_bytes = 0;  ///< If each of its transfers touched every byte once.
   bool depthwise = false;       ///< It runs in the array's depthwise mode.
 };

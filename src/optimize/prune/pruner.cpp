@@ -227,6 +227,9 @@ std::vector<SweepPoint> sweep_pruning(const Graph& dense, const Board& board, co
   PruneRequest by_ratio = request;
   by_ratio.target = TargetRatio{};
   validate(by_ratio, data);
+  for (const double ratio : ratios) {
+    require(ratio >= 1, "--sweep", ratio, "Give ratios of at least 1");
+  }
   const PruneData used = with_held_out(data, request.seed);
   Job job{dense, used, by_ratio, make_planner(dense, board, used, by_ratio)};
   std::vector<SweepPoint> points;
@@ -239,7 +242,6 @@ std::vector<SweepPoint> sweep_pruning(const Graph& dense, const Board& board, co
   add_point(1);
   const double largest_ratio = job.planner->largest_ratio();
   for (const double ratio : ratios) {
-    require(ratio >= 1, "--sweep", ratio, "Give ratios of at least 1");
     if (ratio <= largest_ratio) {
       add_point(ratio);
     }

@@ -39,8 +39,6 @@ struct Prediction {
   /// In order of start. Spans of one queue and layer are joined across gaps too short to draw, so
   /// that there are a few thousand at most.
   std::vector<Span> timeline;
-
-  int64_t ddr_bytes() const { return counters[isa::kReadBytes] + counters[isa::kWriteBytes]; }
 };
 
 /// Steps a model of the engine's control, without data, against the board's memory model.
