@@ -10,6 +10,8 @@
 static const uint32_t kRunning = 1;
 static const int64_t kShortestPollNs = 1000;
 static const int64_t kValuesBetweenPolls = 16384;
+/* No counter passes 32 bits in so few cycles: that would take 4 KB of traffic in each. */
+static const int64_t kShortSegmentCycles = 1 << 20;
 static const char* const kQueueNames[] = ISA_QUEUE_NAMES;
 
 _Static_assert(REG_COUNTERS <= sizeof((voxsmith_engine*)0)->registers, "all can be remembered");
@@ -125,16 +127,23 @@ static const char* describe_fault(uint32_t fault) {
   }
 }
 
+static int64_t read_counter(const voxsmith_engine* engine, int counter, bool may_pass_32_bits) {
+  const uint32_t offset = REG_COUNTERS + counter * ISA_COUNTER_STRIDE;
+  const uint64_t low = read_register(engine, offset);
+  const uint64_t high = may_pass_32_bits ? read_register(engine, offset + 4) : 0;
+  return (int64_t)(high << 32 | low);
+}
+
 static void add_counters(voxsmith_inference* run) {
   const voxsmith_engine* engine = run->model->engine;
-  const uint32_t public_ones = 1 << COUNTER_CYCLES | 1 << COUNTER_READ_BYTES |
-                               1 << COUNTER_WRITE_BYTES | 1 << COUNTER_WEIGHT_BYTES |
-                               1 << COUNTER_READ_BURSTS;
+  const uint32_t public_ones = 1 << COUNTER_READ_BYTES | 1 << COUNTER_WRITE_BYTES |
+                               1 << COUNTER_WEIGHT_BYTES | 1 << COUNTER_READ_BURSTS;
+  const int64_t cycles = read_counter(engine, COUNTER_CYCLES, true);
+  run->counters[COUNTER_CYCLES] += cycles;
   for (int counter = 0; counter < ISA_COUNTERS; ++counter) {
-    if (engine->reads_all_counters || (public_ones >> counter & 1) != 0) {
-      const uint32_t offset = REG_COUNTERS + counter * ISA_COUNTER_STRIDE;
-      run->counters[counter] += read_register(engine, offset);
-      run->counters[counter] += (int64_t)((uint64_t)read_register(engine, offset + 4) << 32);
+    if (counter != COUNTER_CYCLES &&
+        (engine->reads_all_counters || (public_ones >> counter & 1) != 0)) {
+      run->counters[counter] += read_counter(engine, counter, cycles > kShortSegmentCycles);
     }
   }
 }
