@@ -14,14 +14,17 @@ endif()
 install(DIRECTORY runtime DESTINATION ${root}share/voxsmith
         REGEX "/(__pycache__|CMakeLists.txt|voxsmith-board|voxsmith-card|.*\\.(o|a|so))$" EXCLUDE)
 
+set(stub ${PROJECT_BINARY_DIR}/python/voxsmith/_core.pyi)
 if(SKBUILD)
   install(TARGETS voxsmith_python LIBRARY DESTINATION ${root})
+  install(FILES ${stub} DESTINATION ${root})
   return()
 endif()
 
 set(VOXSMITH_SITE_PACKAGES "" CACHE PATH "Where to install the Python package too, if anywhere")
 if(VOXSMITH_SITE_PACKAGES)
   install(TARGETS voxsmith_python LIBRARY DESTINATION ${VOXSMITH_SITE_PACKAGES}/voxsmith)
+  install(FILES ${stub} DESTINATION ${VOXSMITH_SITE_PACKAGES}/voxsmith)
   install(DIRECTORY python/voxsmith DESTINATION ${VOXSMITH_SITE_PACKAGES}
           PATTERN __pycache__ EXCLUDE)
 endif()

@@ -16,7 +16,6 @@ nanobind_add_module(voxsmith_python NB_SUPPRESS_WARNINGS NOMINSIZE bindings.cpp)
 target_link_libraries(voxsmith_python PRIVATE voxsmith_flow)
 target_link_options(voxsmith_python PRIVATE -Wl,--exclude-libs,ALL)
 target_compile_options(voxsmith_python PRIVATE -O0)
-add_dependencies(product voxsmith_python)
 
 # The package lies whole in the build folder, which ./dev puts on PYTHONPATH.
 set(package ${PROJECT_BINARY_DIR}/python/voxsmith)
@@ -24,7 +23,10 @@ set_target_properties(voxsmith_python PROPERTIES
                       OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                       INSTALL_RPATH $ORIGIN/lib)
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS voxsmith/*.py voxsmith/*.pyi voxsmith/py.typed)
+nanobind_add_stub(voxsmith_stub MODULE _core PYTHON_PATH ${package} OUTPUT ${package}/_core.pyi
+                  DEPENDS voxsmith_python)
+add_dependencies(product voxsmith_stub)
+file(GLOB sources CONFIGURE_DEPENDS voxsmith/*.py voxsmith/py.typed)
 foreach(source IN LISTS sources ITEMS ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)

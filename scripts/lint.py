@@ -72,7 +72,8 @@ def main() -> int:
 
     format_mode = ["-i"] if options.fix else ["--dry-run", "--Werror"]
     verible_mode = ["--inplace", "--failsafe_success=false", *([] if options.fix else ["--verify"])]
-    typed = [name for name in sources("*.py") if not name.startswith("tests/")]
+    # The package is checked where it is built, beside the generated types of its compiled module.
+    typed = [*sources("*.py", ":!tests/", ":!python/"), str(BUILD / "python/voxsmith")]
     results = {
         "clang-format": passes("clang-format", *format_mode, *sources("*.[ch]", "*.[ch]pp")),
         "verible": passes("verible-verilog-format", *verible_mode, *sources("*.sv")),

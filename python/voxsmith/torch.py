@@ -185,7 +185,7 @@ def _as_tuple(tensors: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     return (tensors,) if isinstance(tensors, Tensor) else tuple(tensors)
 
 
-def _export(model: nn.Module, example: tuple[Tensor, ...], path: Path, **options: Any) -> None:
+def _export(model: nn.Module, example: tuple[Tensor, ...], path: PathLike, **options: Any) -> None:
     device = next(model.parameters()).device
     modes = [(module, module.training) for module in model.modules()]
     model.eval()
