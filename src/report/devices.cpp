@@ -1,7 +1,6 @@
 #include "report/devices.hpp"
 
 #include <fmt/format.h>
-#include <toml++/toml.h>
 
 #include <cmath>
 #include <span>
@@ -10,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/suggest.hpp"
+#include "base/toml.hpp"
 
 namespace voxsmith {
 std::span<const EmbeddedFile> device_files();
@@ -22,7 +22,8 @@ constexpr int64_t kDeviceFileVersion = 1;
 constexpr uintmax_t kMostFileBytes = 1 << 16;
 constexpr const char* kRemedy = "See the example in docs/commands.md";
 
-DeviceSheet read_sheet(const toml::table& table, const std::string& subject) {
+DeviceSheet parse_device(std::string_view toml, const std::string& subject) {
+  const toml::table table = parse_toml(toml, subject);
   if (table["version"].value_or(kDeviceFileVersion) != kDeviceFileVersion) {
     throw InputError(subject, "its version is not 1", "Upgrade Voxsmith");
   }
@@ -50,16 +51,6 @@ DeviceSheet read_sheet(const toml::table& table, const std::string& subject) {
           .source = text("source")};
 }
 
-DeviceSheet parse_device(std::string_view text, const std::string& subject) {
-  try {
-    return read_sheet(toml::parse(text), subject);
-  } catch (const toml::parse_error& error) {
-    throw InputError(subject,
-                     fmt::format("line {}: {}", error.source().begin.line, error.description()),
-                     kRemedy);
-  }
-}
-
 }  // namespace
 
 std::vector<std::string> builtin_device_names() {
@@ -76,7 +67,8 @@ DeviceSheet load_device(const std::string& name_or_path) {
       return parse_device(file.text, name_or_path);
     }
   }
-  if (!std::filesystem::exists(name_or_path) && !name_or_path.ends_with(".toml")) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(name_or_path, ignored) && !name_or_path.ends_with(".toml")) {
     throw InputError(name_or_path, "neither a built-in device nor a file",
                      suggest_name(name_or_path, builtin_device_names()));
   }

@@ -110,6 +110,14 @@ def test_bad_device_file(tmp_path, example):
     arguments = ["compile", *example.sources, "-o", tmp_path / "bundle", "--device"]
     assert "peak_gmac_per_s" in refusal(*arguments, tmp_path / "slow.toml")
     assert "tesla-t4" in refusal(*arguments, "telsa-t4")
+    assert "tesla-t4" in refusal(*arguments, "x" * 300)
+    for text, encoding, cause in [
+        ("[=\n", "utf-8", "line 1 is not TOML"),
+        ("name = é\n", "utf-8", "line 1 is not TOML"),
+        (DEVICE, "utf-16", "UTF-16"),
+    ]:
+        (tmp_path / "typed.toml").write_text(text, encoding)
+        assert cause in refusal(*arguments, tmp_path / "typed.toml")
 
 
 @pytest.mark.parametrize("kernel, cause", [(3, "of the drain"), (9, "at a time")])
