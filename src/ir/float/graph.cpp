@@ -95,19 +95,13 @@ std::string_view kind_name(const Operator& op) {
                     op);
 }
 
-int64_t mac_count(const Graph& graph, const Node& node) {
-  const auto* conv = std::get_if<Conv>(&node.op);
-  if (conv == nullptr) {
-    return 0;
-  }
-  const TensorId swept = conv->geometry.transposed ? node.inputs[0] : node.output;
-  return std::ssize(conv->weights) * graph.tensors[swept].positions();
-}
-
 int64_t mac_count(const Graph& graph) {
   int64_t total = 0;
   for (const Node& node : graph.nodes) {
-    total += mac_count(graph, node);
+    if (const auto* conv = std::get_if<Conv>(&node.op)) {
+      const TensorId swept = conv->geometry.transposed ? node.inputs[0] : node.output;
+      total += std::ssize(conv->weights) * graph.tensors[swept].positions();
+    }
   }
   return total;
 }

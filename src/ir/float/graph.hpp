@@ -162,8 +162,7 @@ std::vector<int> use_counts(const Graph& graph);
 std::string_view kind_name(const Operator& op);
 
 /// Zero weights and taps on padding count as multiplies, and the gaps of a transposed convolution
-/// do not. It is 0 for a node that is not a Conv.
-int64_t mac_count(const Graph& graph, const Node& node);
+/// do not. Only Conv nodes have any.
 int64_t mac_count(const Graph& graph);
 
 /// A port that stores the tensor as [C][D][H][W].
