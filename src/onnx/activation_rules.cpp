@@ -61,10 +61,6 @@ void hard_sigmoid(Site& site) {
   define_curve(site, {Curve::kHardSigmoid, site.real("alpha", 0.2F), site.real("beta", 0.5F)});
 }
 
-void hard_swish(Site& site) {
-  define_curve(site, {Curve::kHardSwish, 1.0F / 6, 0.5F});
-}
-
 void elu(Site& site) {
   define_curve(site, {Curve::kElu, site.real("alpha", 1)});
 }
@@ -121,7 +117,7 @@ const std::vector<Rule> kActivationRules{
     {"Erf", "", begin_gelu},
     {"Gelu", "approximate", gelu},
     {"HardSigmoid", "alpha beta", hard_sigmoid},
-    {"HardSwish", "", hard_swish},
+    {"HardSwish", "", plain_curve<Curve::kHardSwish>},
     {"LeakyRelu", "alpha", leaky_relu},
     {"PRelu", "", parametric_relu},
     {"Relu", "", relu, fold_elementwise},

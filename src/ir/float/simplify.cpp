@@ -185,7 +185,7 @@ class Sweep {
       const bool hard = curve->kind == Curve::kHardSigmoid &&
                         std::abs(curve->alpha * 6 - 1) < 1e-6F && curve->beta == 0.5F;
       if (hard || curve->kind == Curve::kSigmoid) {
-        node.op = hard ? Curve{Curve::kHardSwish, 1.0F / 6, 0.5F} : Curve{Curve::kSwish};
+        node.op = Curve{hard ? Curve::kHardSwish : Curve::kSwish};
         node.inputs = {gated};
         return;
       }
