@@ -117,18 +117,16 @@ class Importer {
       const auto found = std::ranges::find(declared, name, &Declaration::name);
       listed.push_back(found != declared.end() ? *found : Declaration{name});
     }
-    std::vector<std::string> names;
     std::unordered_set<std::string> seen;
     for (const Declaration& output : listed) {
       if (seen.insert(output.name).second) {
         outputs_.push_back(output);
-        names.push_back(output.name);
       }
     }
     if (outputs_.empty()) {
       start_.block("the model", {"it has no outputs", "Export it again"});
     }
-    cone_ = cone_of(model_.body, names);
+    cone_ = cone_of(model_.body, outputs_);
   }
 
   void bind_inputs(const std::map<std::string, Sizes>& shapes) {

@@ -19,9 +19,7 @@ void collect_reads(const Operation& operation, std::vector<std::string>& names) 
       for (const Operation& inner : (*body)->operations) {
         collect_reads(inner, names);
       }
-      for (const Declaration& output : (*body)->outputs) {
-        names.push_back(output.name);
-      }
+      std::ranges::transform((*body)->outputs, std::back_inserter(names), &Declaration::name);
     }
   }
 }
@@ -109,15 +107,12 @@ void take_branch(Translation& translation, Site& site) {
   }
   const auto branch =
       site.required<SharedBody>(condition.at(0) != 0 ? "then_branch" : "else_branch");
-  std::vector<std::string> results;
-  for (const Declaration& output : branch->outputs) {
-    results.push_back(output.name);
-  }
+  const std::vector<Declaration>& results = branch->outputs;
   translate(translation, *branch, cone_of(*branch, results));
   for (int index = 0; index < results.size(); ++index) {
-    const auto found = translation.values.find(results[index]);
+    const auto found = translation.values.find(results[index].name);
     if (found == translation.values.end()) {
-      refuse_malformed(fmt::format("its branch does not produce '{}'", results[index]));
+      refuse_malformed(fmt::format("its branch does not produce '{}'", results[index].name));
     }
     site.define(found->second, index);
   }
@@ -200,7 +195,7 @@ void translate_operation(Translation& translation, const Operation& operation, c
 
 }  // namespace
 
-Cone cone_of(const Body& body, const std::vector<std::string>& wanted) {
+Cone cone_of(const Body& body, const std::vector<Declaration>& wanted) {
   std::unordered_map<std::string_view, int> producers;
   for (int index = 0; index < body.operations.size(); ++index) {
     for (const std::string& output : body.operations[index].outputs) {
@@ -211,7 +206,8 @@ Cone cone_of(const Body& body, const std::vector<std::string>& wanted) {
 
   Cone cone;
   Dependencies dependencies;
-  std::vector<std::string> pending = wanted;
+  std::vector<std::string> pending;
+  std::ranges::transform(wanted, std::back_inserter(pending), &Declaration::name);
   while (!pending.empty()) {
     const std::string name = std::move(pending.back());
     pending.pop_back();

@@ -15,7 +15,7 @@ struct Cone {
   std::unordered_set<std::string> values;
 };
 
-Cone cone_of(const Body& body, const std::vector<std::string>& wanted);
+Cone cone_of(const Body& body, const std::vector<Declaration>& wanted);
 
 /// Translates the cone's operations. One that is refused adds a blocker, and the rest go on.
 void translate(Translation& translation, const Body& body, const Cone& cone);
