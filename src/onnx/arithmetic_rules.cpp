@@ -109,17 +109,6 @@ void subtract(Site& site) {
   site.define(apply_affine(site, map, {per_channel(map, sign), shift}));
 }
 
-/// Whether the node turns running sums into running means. If so, it is defined.
-bool takes_running_mean(Site& site) {
-  const int map = site.depends_on_sample(0) ? 0 : 1;
-  const std::optional<View> mean =
-      cumulative_mean(site, site.view(map), site.weights(1 - map), site.type() == "Div");
-  if (mean) {
-    site.define(*mean);
-  }
-  return mean.has_value();
-}
-
 void multiply(Site& site) {
   if (continues_gelu(site)) {
     return;

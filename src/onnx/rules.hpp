@@ -93,10 +93,9 @@ Constant join_constants(const std::vector<const Constant*>& parts, int axis);
 /// A map of one channel.
 View channel_maximum(Site& site, const View& input);
 
-/// A CumSum's result, multiplied or divided by `factors`. Empty unless they undo the count of its
-/// terms, as they do in a running mean.
-std::optional<View> cumulative_mean(Site& site, const View& sums, const Constant& factors,
-                                    bool divides);
+/// For a Mul or Div of a map and a constant. Defines the result if the map comes from a CumSum and
+/// the constant undoes the count of its terms, as in a running mean. Otherwise it is false.
+bool takes_running_mean(Site& site);
 
 /// Of a Transpose.
 std::vector<int> permutation_of(const Site& site);

@@ -103,10 +103,13 @@ View channel_maximum(Site& site, const View& input) {
   return input.regrouped(view.tensor, view.shape, input.groups());
 }
 
-std::optional<View> cumulative_mean(Site& site, const View& sums, const Constant& factors,
-                                    bool divides) {
+bool takes_running_mean(Site& site) {
+  const bool divides = site.type() == "Div";
+  const int map_index = site.depends_on_sample(0) ? 0 : 1;
+  const Constant& factors = site.weights(1 - map_index);
+  const View sums = site.view(map_index);
   if (all_are(factors.reals, factors.reals[0])) {
-    return std::nullopt;
+    return false;
   }
   // What cumulative_sum() emitted, and any factors since.
   std::vector<float> scale(sums.shape.channels, 1);
@@ -115,21 +118,21 @@ std::optional<View> cumulative_mean(Site& site, const View& sums, const Constant
        node = site.producer(node->inputs[0])) {
     const auto& affine = std::get<Affine>(node->op);
     if (!all_are(affine.shift, 0)) {
-      return std::nullopt;
+      return false;
     }
     std::ranges::transform(scale, affine.scale, scale.begin(), std::multiplies());
   }
   const auto* pool = node != nullptr ? std::get_if<AveragePool>(&node->op) : nullptr;
   if (pool == nullptr || !pool->count_padding ||
       broadcast_dims(sums.dims, factors.dims) != sums.dims) {
-    return std::nullopt;
+    return false;
   }
   const Window window = pool->window;
   const int axis =
       static_cast<int>(std::ranges::max_element(window.kernel) - window.kernel.begin());
   const int64_t size = sums.shape.extent[axis];
   if (size == 1 || window != window_since_start(axis, size)) {
-    return std::nullopt;
+    return false;
   }
   site.reserve(sums.dims);
   const std::vector<float> all = broadcast_to(factors, sums.dims).reals;
@@ -138,7 +141,7 @@ std::optional<View> cumulative_mean(Site& site, const View& sums, const Constant
     const auto count = static_cast<float>(index / stride % size + 1);
     const float ratio = divides ? all[index] / all[0] : all[0] / all[index];
     if (!(std::abs(ratio - count) <= 1e-5F * count)) {
-      return std::nullopt;
+      return false;
     }
   }
   View source = sums;
@@ -146,7 +149,8 @@ std::optional<View> cumulative_mean(Site& site, const View& sums, const Constant
   const float rest = (divides ? 1 / all[0] : all[0]) / static_cast<float>(size);
   std::ranges::transform(scale, scale.begin(), [&](float factor) { return factor * rest; });
   const View mean = site.apply(AveragePool{window, false}, source);
-  return apply_affine(site, mean, {scale, per_channel(mean, 0)}, "/scale");
+  site.define(apply_affine(site, mean, {scale, per_channel(mean, 0)}, "/scale"));
+  return true;
 }
 
 }  // namespace voxsmith::onnx_io
