@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "onnx/rules.hpp"
 
@@ -109,7 +108,7 @@ class Follower {
   }
 
   /// Those at `indices`, if they are all of one map or all zeros.
-  std::vector<Mosaic> parts(Site& site, const std::vector<int>& indices) const {
+  std::vector<Mosaic> parts(Site& site, const Sizes& indices) const {
     std::map<int, Mosaic> found;
     for (const int index : indices) {
       if (site.depends_on_sample(index)) {
@@ -168,9 +167,7 @@ class Follower {
 
   std::optional<Mosaic> joined(Site& site) const {
     const int axis = concat_axis(site);
-    std::vector<int> indices(site.input_count());
-    std::iota(indices.begin(), indices.end(), 0);
-    const std::vector<Mosaic> all = parts(site, indices);
+    const std::vector<Mosaic> all = parts(site, sequence(0, site.input_count()));
     std::vector<const Constant*> cells;
     for (const Mosaic& part : all) {
       if (axis >= std::ssize(part.cells.dims) ||

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "base/integers.hpp"
@@ -370,9 +369,8 @@ void define_reduced(Site& site, const std::vector<int>& axes, bool keep_axes) {
 }
 
 std::vector<int> axes_from(int first, const Site& site) {
-  std::vector<int> axes(std::max<int64_t>(std::ssize(site.dims(0)) - first, 0));
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
+  const Sizes axes = sequence(first, std::max<int64_t>(std::ssize(site.dims(0)) - first, 0));
+  return {axes.begin(), axes.end()};
 }
 
 void global_pool(Site& site) {
