@@ -72,12 +72,7 @@ class Exporter {
       write_input(port);
     }
     for (size_t index = 0; index < graph_.nodes.size();) {
-      size_t written = write_resize(std::span(graph_.nodes).subspan(index));
-      if (written == 0) {
-        write_node(graph_.nodes[index]);
-        written = 1;
-      }
-      index += written;
+      index += write_leading(std::span(graph_.nodes).subspan(index));
     }
     for (const Port& port : graph_.outputs) {
       write_output(port);
@@ -194,8 +189,9 @@ class Exporter {
     builder_.add_output(value, port);
   }
 
-  /// Writes as many leading Resample nodes as one Resize can stand for, and returns how many.
-  size_t write_resize(std::span<const Node> nodes) {
+  /// Writes as many leading Resample nodes as one Resize can stand for, or else the first node.
+  /// Returns how many it wrote.
+  size_t write_leading(std::span<const Node> nodes) {
     size_t count = 0;
     for (int axis = -1; count < nodes.size(); ++count) {
       const auto* resample = std::get_if<Resample>(&nodes[count].op);
@@ -207,14 +203,15 @@ class Exporter {
     }
     for (; count > 0; --count) {
       if (const std::optional<ResizeMode> mode = common_resize_mode(graph_, nodes.first(count))) {
-        write_resize_in(*mode, nodes.first(count));
-        break;
+        write_resize(*mode, nodes.first(count));
+        return count;
       }
     }
-    return count;
+    write_node(nodes.front());
+    return 1;
   }
 
-  void write_resize_in(const ResizeMode& mode, std::span<const Node> nodes) {
+  void write_resize(const ResizeMode& mode, std::span<const Node> nodes) {
     const std::string& name = nodes.back().name;
     Attributes attributes{{"coordinate_transformation_mode", std::string(mode.coordinates)}};
     const bool linear = mode.interpolation == "linear";
