@@ -22,6 +22,8 @@ class FramePicker {
   /// Throws InputError if it is unclear which inputs the settings are meant for.
   FramePicker(const Signature& model, const Preprocessing& preprocessing);
 
+  /// The preprocessing, as the runtime takes it.
+  const voxsmith_settings& settings() const { return *settings_; }
   bool is_picture(size_t input) const { return counts_.at(input) > 0; }
   /// How many frames a picture takes.
   int64_t count(size_t input) const { return counts_.at(input); }

@@ -136,7 +136,7 @@ Dims Preparer::prepared_extent(size_t input, const Shape& stored,
     shape.extent[0] = picker_.count(input);
   }
   if (picker_.is_picture(input)) {
-    shape.extent = resized_extent(preprocessing_, shape.extent);
+    shape.extent = resized_extent(picker_.settings(), shape.extent);
   }
   const int64_t elements = element_count(std::array{shape.channels, element_count(shape.extent)});
   if (elements > kMostSampleElements || stored.elements() > kMostSampleElements) {
@@ -204,8 +204,8 @@ Sample Preparer::prepare(StoredCase stored) const {
       map = picker_.picked(input, std::move(map));
     }
     if (picker_.is_picture(input)) {
-      map = fitted(preprocessing_, std::move(map), extent, Interpolation::kLinear);
-      normalize_values(preprocessing_, map);
+      map = fitted(picker_.settings(), std::move(map), extent, Interpolation::kLinear);
+      normalize_values(picker_.settings(), map);
     }
     require_finite(map.values, stored.subject);
     if (slides() && input > 0 && extent != sample.inputs[0].shape.extent) {
@@ -220,7 +220,7 @@ Sample Preparer::prepare(StoredCase stored) const {
       if (picks_frames(0)) {
         labels = picker_.picked(0, std::move(labels));
       }
-      labels = fitted(preprocessing_, std::move(labels), sample.inputs[0].shape.extent,
+      labels = fitted(picker_.settings(), std::move(labels), sample.inputs[0].shape.extent,
                       Interpolation::kNearest);
     }
     require_label_extent(labels.shape.extent, sample.inputs[0].shape.extent, stored.subject);

@@ -1,31 +1,10 @@
 #include "data/sets/transforms.hpp"
 
-#include <algorithm>
-
-#include "base/error.hpp"
 #include "data/formats/runtime_voxels.hpp"
 #include "resizer.h"
 
 namespace voxsmith {
 namespace {
-
-/// The settings that change values. They borrow the lists.
-voxsmith_settings settings_of(const Preprocessing& preprocessing) {
-  voxsmith_settings settings{
-      .resize_count = preprocessing.resize.size(),
-      .intensity = static_cast<voxsmith_intensity>(preprocessing.intensity),
-      .scale = preprocessing.scale,
-      .mean = {preprocessing.mean.size(), preprocessing.mean.data()},
-      .deviation = {preprocessing.deviation.size(), preprocessing.deviation.data()},
-      .clip = {preprocessing.clip.size(), preprocessing.clip.data()},
-      .clip_percentiles = {preprocessing.clip_percentiles.size(),
-                           preprocessing.clip_percentiles.data()}};
-  ensure(settings.resize_count <= std::size(settings.resize), "a resize has three sizes at most");
-  std::ranges::copy(preprocessing.resize, settings.resize);
-  settings.antialias = static_cast<voxsmith_antialias>(preprocessing.antialias);
-  settings.crop_rounds_down = preprocessing.crop_rounds_down;
-  return settings;
-}
 
 /// `convert(source, target)` is false if it runs out of memory.
 template <class Element>
@@ -52,8 +31,7 @@ FeatureMap<Element> cut(const FeatureMap<Element>& map, const Dims& origin, cons
 template FloatMap cut(const FloatMap&, const Dims&, const Dims&);
 template FeatureMap<int32_t> cut(const FeatureMap<int32_t>&, const Dims&, const Dims&);
 
-Dims centre_origin(const Preprocessing& preprocessing, const Dims& whole, const Dims& box) {
-  const voxsmith_settings settings = settings_of(preprocessing);
+Dims centre_origin(const voxsmith_settings& settings, const Dims& whole, const Dims& box) {
   Dims origin{};
   for (int axis = 0; axis < 3; ++axis) {
     origin[axis] = voxsmith_crop_start(&settings, axis, whole[axis] - box[axis]);
@@ -61,19 +39,21 @@ Dims centre_origin(const Preprocessing& preprocessing, const Dims& whole, const 
   return origin;
 }
 
-Dims resized_extent(const Preprocessing& preprocessing, const Dims& extent) {
-  const voxsmith_settings settings = settings_of(preprocessing);
+Dims resized_extent(const voxsmith_settings& settings, const Dims& extent) {
   Dims resized{};
   voxsmith_resized_extent(&settings, extent.data(), resized.data());
   return resized;
 }
 
-FloatMap fitted(const Preprocessing& preprocessing, FloatMap map, const Dims& extent,
+Dims resized_extent(const Preprocessing& preprocessing, const Dims& extent) {
+  return resized_extent(*runtime_settings(preprocessing), extent);
+}
+
+FloatMap fitted(const voxsmith_settings& settings, FloatMap map, const Dims& extent,
                 Interpolation interpolation) {
-  if (map.shape.extent == extent && resized_extent(preprocessing, extent) == extent) {
+  if (map.shape.extent == extent && resized_extent(settings, extent) == extent) {
     return map;
   }
-  const voxsmith_settings settings = settings_of(preprocessing);
   return channel_by_channel(map, extent, [&](const float* source, float* target) {
     return voxsmith_fit(&settings, interpolation == Interpolation::kNearest, source,
                         map.shape.extent.data(), target, extent.data());
@@ -86,8 +66,8 @@ FrameFitter::FrameFitter(const Preprocessing& preprocessing, const Shape& stored
         voxsmith_free_resizer(resizer);
         delete resizer;
       }) {
-  const voxsmith_settings settings = settings_of(preprocessing);
-  require_allocated(voxsmith_make_resizer(resizer_.get(), &settings, stored.channels,
+  const auto settings = runtime_settings(preprocessing);
+  require_allocated(voxsmith_make_resizer(resizer_.get(), settings.get(), stored.channels,
                                           stored.extent.data(), extent.data()));
 }
 
@@ -106,8 +86,7 @@ int64_t FrameFitter::reads() const {
   return voxsmith_resizer_reads(resizer_.get());
 }
 
-void normalize_values(const Preprocessing& preprocessing, FloatMap& map) {
-  const voxsmith_settings settings = settings_of(preprocessing);
+void normalize_values(const voxsmith_settings& settings, FloatMap& map) {
   const int64_t positions = map.shape.positions();
   for (int64_t channel = 0; channel < map.shape.channels; ++channel) {
     voxsmith_scale_channel(&settings, channel, &map.values[channel * positions], positions);

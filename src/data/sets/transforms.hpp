@@ -14,7 +14,7 @@ namespace voxsmith {
 enum class Interpolation : uint8_t { kLinear, kNearest };
 
 /// Resizes by the settings, and takes the centre at `extent`.
-FloatMap fitted(const Preprocessing& preprocessing, FloatMap map, const Dims& extent,
+FloatMap fitted(const voxsmith_settings& settings, FloatMap map, const Dims& extent,
                 Interpolation interpolation);
 
 /// Resizes and crops decoded frames, as a board's stream does.
@@ -36,12 +36,13 @@ template <class Element>
 FeatureMap<Element> cut(const FeatureMap<Element>& map, const Dims& origin, const Dims& extent);
 
 /// Where the centre crop starts.
-Dims centre_origin(const Preprocessing& preprocessing, const Dims& whole, const Dims& box);
+Dims centre_origin(const voxsmith_settings& settings, const Dims& whole, const Dims& box);
 
 /// `extent` after the resize setting.
+Dims resized_extent(const voxsmith_settings& settings, const Dims& extent);
 Dims resized_extent(const Preprocessing& preprocessing, const Dims& extent);
 
 /// The clip, intensity, scale, mean and deviation settings.
-void normalize_values(const Preprocessing& preprocessing, FloatMap& map);
+void normalize_values(const voxsmith_settings& settings, FloatMap& map);
 
 }  // namespace voxsmith

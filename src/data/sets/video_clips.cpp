@@ -99,7 +99,7 @@ Preparer without_crop(const Preparer& preparer, const Path& path) {
   return {model, preparer.preprocessing()};
 }
 
-FloatMap crop_of(const Preprocessing& settings, const FloatMap& clip, const Dims& input,
+FloatMap crop_of(const voxsmith_settings& settings, const FloatMap& clip, const Dims& input,
                  int64_t crops, int64_t crop) {
   const Dims& whole = clip.shape.extent;
   Dims origin = centre_origin(settings, whole, {whole[0], input[1], input[2]});
@@ -186,7 +186,7 @@ void for_each_view(const Path& path, const Preparer& preparer, const VideoViews&
     for (int64_t crop = 0; crop < views.crops; ++crop) {
       StoredCase view{.subject = whole.subject, .is_resized = true};
       for (size_t input = 0; input < whole.inputs.size(); ++input) {
-        view.inputs.push_back(crop_of(preparer.preprocessing(), whole.inputs[input],
+        view.inputs.push_back(crop_of(preparer.picker().settings(), whole.inputs[input],
                                       preparer.model().inputs[input].shape.extent, views.crops,
                                       crop));
       }
