@@ -141,26 +141,4 @@ BlendingCost blending_cost(const Preparer& preparer, const WholeCase& whole) {
       .cost();
 }
 
-std::vector<Dims> window_origins(const Dims& whole, const Dims& window,
-                                 const Preprocessing& preprocessing) {
-  const auto settings = runtime_settings(preprocessing);
-  std::array<std::vector<int64_t>, 3> starts;
-  for (int axis = 0; axis < 3; ++axis) {
-    const int64_t count = voxsmith_window_count(settings.get(), whole[axis], window[axis]);
-    for (int64_t index = 0; index < count; ++index) {
-      starts[axis].push_back(
-          voxsmith_window_start(settings.get(), whole[axis], window[axis], index));
-    }
-  }
-  std::vector<Dims> origins;
-  for (const int64_t d : starts[0]) {
-    for (const int64_t h : starts[1]) {
-      for (const int64_t w : starts[2]) {
-        origins.push_back({d, h, w});
-      }
-    }
-  }
-  return origins;
-}
-
 }  // namespace voxsmith

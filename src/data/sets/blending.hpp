@@ -28,8 +28,4 @@ struct BlendingCost {
 
 BlendingCost blending_cost(const Preparer& preparer, const WholeCase& whole);
 
-/// Where each window starts, with the last axis changing fastest.
-std::vector<Dims> window_origins(const Dims& whole, const Dims& window,
-                                 const Preprocessing& preprocessing);
-
 }  // namespace voxsmith

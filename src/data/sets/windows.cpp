@@ -3,8 +3,8 @@
 #include <list>
 #include <mutex>
 
-#include "data/sets/blending.hpp"
 #include "data/sets/transforms.hpp"
+#include "scan.h"
 
 namespace voxsmith {
 namespace {
@@ -12,14 +12,28 @@ namespace {
 /// Windows are read in shuffled order, so the volumes that were used last stay, up to this much.
 constexpr int64_t kVolumeCacheBytes = int64_t{2} << 30;
 
+/// Along one axis.
+std::vector<int64_t> window_starts(const voxsmith_settings& settings, int64_t whole,
+                                   int64_t window) {
+  std::vector<int64_t> starts(voxsmith_window_count(&settings, whole, window));
+  for (int64_t index = 0; index < std::ssize(starts); ++index) {
+    starts[index] = voxsmith_window_start(&settings, whole, window, index);
+  }
+  return starts;
+}
+
 class Windows final : public Samples {
  public:
-  Windows(std::shared_ptr<const Cases> cases, const Dims& window,
-          const Preprocessing& preprocessing)
+  Windows(std::shared_ptr<const Cases> cases, const Dims& window, const voxsmith_settings& settings)
       : cases_(std::move(cases)), window_(window), cached_(cases_->size()) {
     for (int64_t index = 0; index < cases_->size(); ++index) {
-      for (const Dims& origin : window_origins(cases_->extent(index), window, preprocessing)) {
-        places_.emplace_back(index, origin);
+      const Dims whole = cases_->extent(index);
+      for (const int64_t d : window_starts(settings, whole[0], window[0])) {
+        for (const int64_t h : window_starts(settings, whole[1], window[1])) {
+          for (const int64_t w : window_starts(settings, whole[2], window[2])) {
+            places_.emplace_back(index, Dims{d, h, w});
+          }
+        }
       }
     }
   }
@@ -97,7 +111,7 @@ bool needs_windows(const Cases& cases, const Dims& window) {
 std::shared_ptr<const Samples> windows_of(std::shared_ptr<const Cases> cases, const Dims& window,
                                           const Preprocessing& preprocessing) {
   if (needs_windows(*cases, window)) {
-    return std::make_shared<Windows>(std::move(cases), window, preprocessing);
+    return std::make_shared<Windows>(std::move(cases), window, *runtime_settings(preprocessing));
   }
   return cases;
 }
