@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/shape.hpp"
-#include "data/formats/video_stream.hpp"
+#include "data/formats/video.hpp"
 #include "data/sets/preprocessing.hpp"
 
 struct voxsmith_resizer;

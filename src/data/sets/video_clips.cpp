@@ -7,8 +7,6 @@
 #include <cmath>
 #include <map>
 
-#include "data/formats/video.hpp"
-
 namespace voxsmith {
 namespace {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "data/formats/video_stream.hpp"
+#include "data/formats/video.hpp"
 #include "data/sets/preparer.hpp"
 #include "data/sets/transforms.hpp"
 

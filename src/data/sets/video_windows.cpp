@@ -9,7 +9,6 @@
 #include <mutex>
 #include <set>
 
-#include "data/formats/video.hpp"
 #include "data/sets/names.hpp"
 #include "data/sets/video_clips.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "data/formats/video_stream.hpp"
+#include "data/formats/video.hpp"
 #include "data/sets/open.hpp"
 #include "data/sets/preparer.hpp"
 

@@ -12,7 +12,6 @@ extern "C" {
 
 #include "data/formats/text.hpp"
 #include "data/formats/video.hpp"
-#include "data/formats/video_stream.hpp"
 
 namespace voxsmith {
 namespace {
