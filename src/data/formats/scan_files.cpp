@@ -21,11 +21,9 @@ Path without_gzip(const Path& path) {
 /// The file that differs from `path` only in having one of `endings`, or an empty path.
 Path sibling(const Path& path, std::initializer_list<std::string_view> endings) {
   for (const std::string_view ending : endings) {
-    for (const std::string& spelled : {std::string(ending), text::upper(ending)}) {
-      Path other = without_gzip(path).replace_extension(spelled);
-      if (std::error_code ignored; fs::is_regular_file(other, ignored)) {
-        return other;
-      }
+    Path other = without_gzip(path).replace_extension(ending);
+    if (std::error_code ignored; fs::is_regular_file(other, ignored)) {
+      return other;
     }
   }
   return {};
@@ -35,15 +33,15 @@ Path sibling(const Path& path, std::initializer_list<std::string_view> endings) 
 
 Path scan_header_of(const Path& path) {
   const std::string ending = lower_case(without_gzip(path).extension().string());
-  const Path header = ending == ".img" ? sibling(path, {".hdr", ".hdr.gz"})
+  const Path header = ending == ".img" ? sibling(path, {".hdr", ".HDR", ".hdr.gz", ".HDR.GZ"})
                       : text::is_one_of(ending, {".raw", ".zraw"})
-                          ? sibling(path, {".mhd", ".nhdr"})
+                          ? sibling(path, {".mhd", ".MHD", ".nhdr", ".NHDR"})
                           : Path();
   return header.empty() ? path : header;
 }
 
 Path pair_voxels_of(const Path& header) {
-  Path voxels = sibling(header, {".img", ".img.gz"});
+  Path voxels = sibling(header, {".img", ".IMG", ".img.gz", ".IMG.GZ"});
   if (voxels.empty()) {
     throw InputError(header.string(), "it is a header alone, and no .img file has its name",
                      "Put the .img file beside it");

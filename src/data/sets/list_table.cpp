@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "data/formats/file_kind.hpp"
 #include "data/formats/scan_files.hpp"
