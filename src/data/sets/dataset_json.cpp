@@ -30,9 +30,6 @@ void read_labels(const ForeignJson& document, DatasetDescription& description) {
 
 std::optional<DatasetDescription> read_dataset_json(const Path& folder) {
   DatasetDescription description{.file = folder / "dataset.json"};
-  if (std::error_code ignored; !std::filesystem::is_regular_file(description.file, ignored)) {
-    return std::nullopt;
-  }
   try {
     const ForeignJson document = read_foreign_json(description.file);
     for (const ForeignJson& name :
