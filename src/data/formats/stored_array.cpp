@@ -32,9 +32,8 @@ StoredArray::StoredArray(std::string name, NpyHeader header,
     : name_(std::move(name)), header_(std::move(header)), bytes_(std::move(bytes)) {}
 
 StoredArray::StoredArray(const Path& path) : name_(path.string()), bytes_(map_file(path)) {
-  std::string start(std::min(bytes_->size(), kMostNpyHeaderBytes), '\0');
-  bytes_->read(0, {reinterpret_cast<uint8_t*>(start.data()), start.size()});
-  header_ = parse_npy_header(start, bytes_->size(), name_);
+  const std::string_view file(reinterpret_cast<const char*>(bytes_->data()), bytes_->size());
+  header_ = parse_npy_header(file.substr(0, kMostNpyHeaderBytes), bytes_->size(), name_);
 }
 
 StoredArray::StoredArray(std::string name, Array array) : name_(std::move(name)) {
