@@ -27,56 +27,46 @@ constexpr const char* kFooter =
 `voxsmith COMMAND --help` lists a command's options.
 Exit status: 0 done; 1 a target was missed or a verification failed; 2 bad input or usage.)";
 
-struct ParsedCommand {
-  const Command* command;
-  CLI::App* parser;
-  std::vector<CLI::Option*> options;  ///< One for each of the command's.
-};
-
-CLI::Option* declare(CLI::App& parser, const Option& option) {
+void declare(CLI::App& parser, const Option& option) {
   if (option.kind == Option::Kind::kFlag) {
-    return parser.add_flag(option.names, option.help)->group(option.group);
+    parser.add_flag(option.names, option.help)->group(option.group);
+    return;
   }
   CLI::Option* declared = parser.add_option(option.names, CLI::callback_t{}, option.help);
   declared->type_name(option.value_name)->required(option.required)->group(option.group);
   if (option.kind == Option::Kind::kRepeated) {
     declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   }
-  return declared;
 }
 
-ParsedCommand declare(CLI::App& program, const Command& command) {
-  ParsedCommand parsed{&command, program.add_subcommand(command.name, command.summary), {}};
-  parsed.parser->group("Commands");
-  parsed.parser->get_help_ptr()->group("Options");
+void declare(CLI::App& program, const Command& command) {
+  CLI::App* parser = program.add_subcommand(command.name, command.summary)->group("Commands");
+  parser->get_help_ptr()->group("Options");
   for (const Option& option : command.options) {
-    parsed.options.push_back(declare(*parsed.parser, option));
+    declare(*parser, option);
   }
-  parsed.parser->add_flag("--json", "Print one JSON object in place of the text")->group("Options");
+  parser->add_flag("--json", "Print one JSON object in place of the text")->group("Options");
   std::string footer = "Examples:";
   for (const std::string& example : command.examples) {
     footer += fmt::format("\n  voxsmith {} {}", command.name, example);
   }
-  parsed.parser->footer(footer);
-  return parsed;
+  parser->footer(footer);
 }
 
 /// Comes before parsing, which would rather report the required option that a slip left out.
-void refuse_unknown_names(const std::vector<ParsedCommand>& commands,
-                          const std::vector<std::string>& arguments) {
+void refuse_unknown_names(const CLI::App& program, const std::vector<std::string>& arguments) {
   if (arguments.empty() || arguments[0].starts_with('-')) {
     return;
   }
   std::vector<std::string> names;
-  for (const ParsedCommand& parsed : commands) {
-    names.push_back(parsed.command->name);
+  for (const CLI::App* parser : program.get_subcommands({})) {
+    names.push_back(parser->get_name());
   }
-  const auto found = std::ranges::find(names, arguments[0]);
-  if (found == names.end()) {
+  if (std::ranges::find(names, arguments[0]) == names.end()) {
     throw InputError(arguments[0], "no such command", suggest_name(arguments[0], names));
   }
   std::vector<std::string> flags;
-  for (const CLI::Option* option : commands[found - names.begin()].parser->get_options()) {
+  for (const CLI::Option* option : program.get_subcommand(arguments[0])->get_options()) {
     for (const std::string& name : option->get_lnames()) {
       flags.push_back("--" + name);
     }
@@ -93,13 +83,14 @@ void refuse_unknown_names(const std::vector<ParsedCommand>& commands,
   }
 }
 
-Summary run_parsed(const ParsedCommand& parsed) {
-  for (size_t index = 0; index < parsed.options.size(); ++index) {
-    for (const std::string& value : parsed.options[index]->results()) {
-      parsed.command->options[index].set(value);
+Summary run_parsed(const Command& command, const CLI::App& parser) {
+  for (const Option& option : command.options) {
+    const std::string first_name = option.names.substr(0, option.names.find(','));
+    for (const std::string& value : parser.get_option(first_name)->results()) {
+      option.set(value);
     }
   }
-  return parsed.command->run();
+  return command.run();
 }
 
 Summary parse_and_run(const std::vector<Command>& commands, std::vector<std::string> arguments) {
@@ -114,11 +105,10 @@ Summary parse_and_run(const std::vector<Command>& commands, std::vector<std::str
       ->group("Options");
   program.footer(kFooter);
   program.require_subcommand(0, 1);
-  std::vector<ParsedCommand> declared;
   for (const Command& command : commands) {
-    declared.push_back(declare(program, command));
+    declare(program, command);
   }
-  refuse_unknown_names(declared, arguments);
+  refuse_unknown_names(program, arguments);
 
   try {
     std::ranges::reverse(arguments);
@@ -131,9 +121,9 @@ Summary parse_and_run(const std::vector<Command>& commands, std::vector<std::str
   } catch (const CLI::ParseError& error) {
     throw InputError("usage", error.what(), "See --help");
   }
-  for (const ParsedCommand& parsed : declared) {
-    if (parsed.parser->parsed()) {
-      return run_parsed(parsed);
+  for (const Command& command : commands) {
+    if (const CLI::App* parser = program.get_subcommand(command.name); parser->parsed()) {
+      return run_parsed(command, *parser);
     }
   }
   fmt::print(stderr, "{}", program.help());
