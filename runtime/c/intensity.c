@@ -18,7 +18,8 @@ void voxsmith_clip(const float ends[2], float* values, int64_t count) {
   }
 }
 
-static void widen_range(void* state, const float* values, int64_t count) {
+static void widen_range(void* state, const float* values, voxsmith_box box) {
+  const int64_t count = voxsmith_volume(box.extent);
   float* range = state;
   float least = range[0];
   float most = range[1];
@@ -60,7 +61,8 @@ typedef struct {
   int64_t total;
 } rank_search;
 
-static void count_keys(void* state, const float* values, int64_t count) {
+static void count_keys(void* state, const float* values, voxsmith_box box) {
+  const int64_t count = voxsmith_volume(box.extent);
   rank_search* search = state;
   search->total += count;
   for (int64_t index = 0; index < count; ++index) {
@@ -119,7 +121,8 @@ static bool is_counted(voxsmith_intensity intensity, float value) {
   return intensity != VOXSMITH_NONZERO_Z_SCORE || value != 0;
 }
 
-static void add_to_moment(void* state, const float* values, int64_t count) {
+static void add_to_moment(void* state, const float* values, voxsmith_box box) {
+  const int64_t count = voxsmith_volume(box.extent);
   moment total = *(moment*)state;
   for (int64_t index = 0; index < count; ++index) {
     const float value = clipped(total.scaling->ends, values[index]);
@@ -204,7 +207,7 @@ typedef struct {
 
 static bool show_whole(void* context, voxsmith_visit visit, void* state) {
   const whole_channel* channel = context;
-  visit(state, channel->values, channel->count);
+  visit(state, channel->values, (voxsmith_box){.extent = {1, 1, channel->count}});
   return true;
 }
 

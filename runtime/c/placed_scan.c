@@ -101,8 +101,7 @@ bool voxsmith_read_placed(const voxsmith_placed_scan* placed, const int64_t orig
 }
 
 bool voxsmith_visit_placed(const voxsmith_placed_scan* placed, int64_t channel,
-                           void (*visit)(void* state, const float* values, voxsmith_box box),
-                           void* state) {
+                           voxsmith_visit visit, void* state) {
   const voxsmith_box grid = voxsmith_whole_box(placed->placement.kept.extent);
   int64_t tile_size[3];
   find_tile_size(&placed->placement, tile_size);

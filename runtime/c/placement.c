@@ -36,27 +36,17 @@ voxsmith_placement voxsmith_plain_placement(const int64_t extent[3]) {
 typedef struct {
   const voxsmith_placed_scan* placed;
   int64_t channel;
-  voxsmith_visit visit;
-  void* state;
 } channel_stream;
 
-static void pass_on(void* context, const float* values, voxsmith_box box) {
-  const channel_stream* stream = context;
-  stream->visit(stream->state, values, voxsmith_volume(box.extent));
-}
-
 static bool stream_channel(void* context, voxsmith_visit visit, void* state) {
-  channel_stream* stream = context;
-  stream->visit = visit;
-  stream->state = state;
-  return voxsmith_visit_placed(stream->placed, stream->channel, pass_on, stream);
+  const channel_stream* stream = context;
+  return voxsmith_visit_placed(stream->placed, stream->channel, visit, state);
 }
 
 static bool measure_intensities(const placing* job) {
   voxsmith_placed_scan* placed = job->placed;
   for (int64_t channel = 0; channel < placed->scan.voxels.channels; ++channel) {
-    const voxsmith_channel_source stream = {&(channel_stream){.placed = placed, .channel = channel},
-                                            stream_channel};
+    const voxsmith_channel_source stream = {&(channel_stream){placed, channel}, stream_channel};
     if (!voxsmith_find_scaling(job->settings, channel, stream,
                                &placed->channels[channel].scaling)) {
       return voxsmith_refuse_for_memory(job->refusal);
@@ -228,8 +218,7 @@ static voxsmith_axis_sampling sampling_along(const placing* job, int axis, int64
 static bool measure_ranges(const placing* job) {
   voxsmith_placed_scan* placed = job->placed;
   for (int64_t channel = 0; channel < placed->scan.voxels.channels; ++channel) {
-    const voxsmith_channel_source stream = {&(channel_stream){.placed = placed, .channel = channel},
-                                            stream_channel};
+    const voxsmith_channel_source stream = {&(channel_stream){placed, channel}, stream_channel};
     if (!voxsmith_find_range(stream, placed->channels[channel].range)) {
       return voxsmith_refuse_for_memory(job->refusal);
     }

@@ -12,6 +12,11 @@
 extern "C" {
 #endif
 
+typedef struct {
+  int64_t origin[3];
+  int64_t extent[3];
+} voxsmith_box;
+
 static inline int64_t voxsmith_volume(const int64_t extent[3]) {
   return extent[0] * extent[1] * extent[2];
 }
@@ -185,8 +190,8 @@ bool voxsmith_fit(const voxsmith_settings* settings, bool is_mask, const float* 
 
 /* intensity.c: the clip, intensity, scale, mean and deviation settings. */
 
-/* `show` passes all of a channel's values to `visit`, in pieces. False when out of memory. */
-typedef void (*voxsmith_visit)(void* state, const float* values, int64_t count);
+/* `show` passes all of a channel's values to `visit`, in boxes. False when out of memory. */
+typedef void (*voxsmith_visit)(void* state, const float* values, voxsmith_box box);
 typedef struct {
   void* context;
   bool (*show)(void* context, voxsmith_visit visit, void* state);

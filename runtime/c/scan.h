@@ -21,11 +21,6 @@ typedef struct {
 
 /* voxels.c */
 
-typedef struct {
-  int64_t origin[3];
-  int64_t extent[3];
-} voxsmith_box;
-
 /* The box of that extent at the origin. */
 voxsmith_box voxsmith_whole_box(const int64_t extent[3]);
 /* With no voxels if the two do not meet. */
@@ -152,8 +147,7 @@ bool voxsmith_read_placed(const voxsmith_placed_scan* placed, const int64_t orig
 
 /* Shows one channel of the model's grid to `visit`, a box at a time and in a fixed order. */
 bool voxsmith_visit_placed(const voxsmith_placed_scan* placed, int64_t channel,
-                           void (*visit)(void* state, const float* values, voxsmith_box box),
-                           void* state);
+                           voxsmith_visit visit, void* state);
 
 /* windows.c. All along one axis. A window that is larger than the whole is centred on it. */
 
