@@ -8,6 +8,7 @@
 #include "ir/integer/host_steps.hpp"
 #include "ir/integer/inference.hpp"
 #include "optimize/quantize/comparison.hpp"
+#include "optimize/quantize/layers.hpp"
 
 namespace voxsmith::calibrate {
 namespace {
@@ -30,9 +31,7 @@ class BlankFinder {
       : graph_(graph), quantized_(quantized), engine_(integer_predictor(quantized)) {
     // The host's Softmax comes after a stored answer, as it does after the engine's.
     for (const Port& port : graph.outputs) {
-      const auto last = std::ranges::find(graph.nodes, port.tensor, &Node::output);
-      const bool on_host = last != graph.nodes.end() && std::holds_alternative<Softmax>(last->op);
-      stored_tensors_.push_back(on_host ? last->inputs[0] : port.tensor);
+      stored_tensors_.push_back(engine_output(graph, port).port.tensor);
     }
   }
 

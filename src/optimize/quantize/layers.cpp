@@ -50,17 +50,14 @@ class Fuser {
         uses_(use_counts(graph)),
         leaves_(graph.tensors.size()),
         producers_(graph.tensors.size()),
-        softmaxes_(graph.tensors.size()),
         turns_(graph.tensors.size()) {
     for (const Node& node : graph.nodes) {
       result_.names.insert(node.name);
       turns_[node.output] = &node - graph.nodes.data();
-      if (std::holds_alternative<Softmax>(node.op)) {
-        leaves_[node.inputs[0]] = true;
-      }
     }
     for (const Port& port : graph.outputs) {
-      leaves_[port.tensor] = true;
+      result_.outputs.push_back(engine_output(graph, port));
+      leaves_[result_.outputs.back().port.tensor] = true;
     }
     for (const Port& port : graph.inputs) {
       const int64_t channels = graph.tensors[port.tensor].channels;
@@ -72,11 +69,6 @@ class Fuser {
   LayerGraph fuse() && {
     for (const Node& node : graph_.nodes) {
       std::visit([&](const auto& op) { add(node, op); }, node.op);
-    }
-    for (Port port : graph_.outputs) {
-      const Node* softmax = softmaxes_[port.tensor];
-      port.tensor = softmax != nullptr ? softmax->inputs[0] : port.tensor;
-      result_.outputs.push_back({port, softmax != nullptr ? softmax->name : ""});
     }
     collect_live_layers();
     renumber_tensors();
@@ -207,7 +199,8 @@ class Fuser {
     layer.inputs.push_back(sides[1]);
   }
 
-  void add(const Node& node, const Softmax& /*softmax*/) { softmaxes_[node.output] = &node; }
+  /// The host runs it.
+  void add(const Node& /*node*/, const Softmax& /*softmax*/) {}
 
   template <class Unfused>
   void add(const Node& node, const Unfused& op) {
@@ -269,7 +262,6 @@ class Fuser {
   std::vector<int> uses_;
   std::vector<bool> leaves_;  ///< Whether the tensor goes to the host.
   std::vector<std::optional<Layer>> producers_;
-  std::vector<const Node*> softmaxes_;
   std::vector<int64_t> turns_;  ///< The index of the node that makes each tensor.
   LayerGraph result_;
 };
@@ -361,6 +353,13 @@ Layer LayerGraph::copy_of(TensorId tensor, const std::string& name) {
           identity_layer(copy.shape.channels),
           {tensor},
           static_cast<TensorId>(tensors.size() - 1)};
+}
+
+QuantizedOutput engine_output(const Graph& graph, Port port) {
+  const auto last = std::ranges::find(graph.nodes, port.tensor, &Node::output);
+  const bool on_host = last != graph.nodes.end() && std::holds_alternative<Softmax>(last->op);
+  port.tensor = on_host ? last->inputs[0] : port.tensor;
+  return {port, on_host ? last->name : ""};
 }
 
 LayerGraph fuse_layers(const Graph& graph) {

@@ -97,6 +97,9 @@ struct LayerGraph {
   Layer copy_of(TensorId tensor, const std::string& name);
 };
 
+/// One of the graph's outputs as the engine gives it, which is before any final Softmax.
+QuantizedOutput engine_output(const Graph& graph, Port port);
+
 /// The graph has been through expand_for_integers.
 LayerGraph fuse_layers(const Graph& graph);
 
