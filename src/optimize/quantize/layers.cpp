@@ -23,6 +23,10 @@ bool clips(const Finish& finish) {
   return finish.clip.min > -kInfinity || finish.clip.max < kInfinity;
 }
 
+bool is_table(const Layer& layer) {
+  return std::holds_alternative<TableLayer>(layer.op);
+}
+
 /// A Relu can make way for a residual, by becoming a slope of zero.
 bool takes_residual(const Layer& layer) {
   const auto* conv = std::get_if<ConvLayer>(&layer.op);
@@ -100,17 +104,6 @@ class Fuser {
     return *producers_[node.output];
   }
 
-  TableLayer* extend_table(const Node& node) {
-    const auto is_table = [](const Layer& layer) {
-      return std::holds_alternative<TableLayer>(layer.op);
-    };
-    const Layer* producer = private_producer(node.inputs[0]);
-    if (producer == nullptr || !is_table(*producer)) {
-      return nullptr;
-    }
-    return &std::get<TableLayer>(extend(node, node.inputs[0], is_table).op);
-  }
-
   /// Moves a preceding zero Pad into the window, and returns the tensor to read.
   TensorId absorb_pad(TensorId input, ConvGeometry& geometry) const {
     const Pad* pad = producers_[input] ? std::get_if<Pad>(&producers_[input]->op) : nullptr;
@@ -161,22 +154,24 @@ class Fuser {
   }
 
   void add(const Node& node, const Clip& clip) {
-    if (TableLayer* table = extend_table(node)) {
-      table->steps.emplace_back(clip);
-      return;
-    }
     const auto takes_clip = [](const Layer& layer) {
-      return layer.finish() != nullptr && !clips(*layer.finish());
+      return is_table(layer) || (layer.finish() != nullptr && !clips(*layer.finish()));
     };
-    extend(node, node.inputs[0], takes_clip).finish()->clip = clip;
+    Layer& layer = extend(node, node.inputs[0], takes_clip);
+    if (auto* table = std::get_if<TableLayer>(&layer.op)) {
+      table->steps.emplace_back(clip);
+    } else {
+      layer.finish()->clip = clip;
+    }
   }
 
   void add(const Node& node, const Curve& curve) {
-    if (TableLayer* table = extend_table(node)) {
+    Layer& layer = extend(node, node.inputs[0], is_table);
+    if (auto* table = std::get_if<TableLayer>(&layer.op)) {
       table->steps.emplace_back(curve);
-      return;
+    } else {
+      layer.op = TableLayer{{curve}};
     }
-    start(node, TableLayer{{curve}}, node.inputs);
   }
 
   void add(const Node& node, const Add& /*add*/) {
