@@ -90,7 +90,7 @@ class SizeEstimator {
       const bool centred = !encodings_[layer.output].offsets.empty();
       reach[channel] = std::abs(conv.finish.scale[channel]) * std::sqrt(squares) +
                        (centred ? 0 : std::abs(conv.finish.shift[channel])) +
-                       (conv.adds_residual ? sizes_[layer.inputs[1]].usual[channel] : 0);
+                       (layer.adds_residual() ? sizes_[layer.inputs[1]].usual[channel] : 0);
     });
     return reach;
   }

@@ -169,8 +169,8 @@ class Equalizer {
   void tie_channels(const Layer& layer) {
     const TensorId first = layer.inputs.front();
     const TensorId last = layer.inputs.back();
-    std::visit(Overloaded{[&](const ConvLayer& conv) {
-                            if (conv.adds_residual) {
+    std::visit(Overloaded{[&](const ConvLayer&) {
+                            if (layer.adds_residual()) {
                               tie_through(layer, last);
                             }
                             tie_at_clip(layer);
@@ -244,8 +244,7 @@ class Equalizer {
     std::vector<bool> needs_steps(links_.size(), true);
     const std::vector<int> uses = graph_.uses();
     for (const Layer& layer : graph_.layers) {
-      if (const auto* conv = std::get_if<ConvLayer>(&layer.op);
-          conv != nullptr && conv->adds_residual) {
+      if (layer.adds_residual()) {
         needs_steps[layer.inputs[1]] = uses[layer.inputs[1]] > 1;
       }
     }

@@ -99,7 +99,7 @@ FilterQuantizer::FilterQuantizer(const LayerGraph& graph, const Layer& layer,
       output_shape_(graph.tensors[layer.output].shape),
       input_(encodings[layer.inputs[0]]),
       output_(encodings[layer.output]),
-      residual_(layer.inputs.size() > 1 ? &encodings[layer.inputs[1]] : nullptr),
+      residual_(layer.adds_residual() ? &encodings[layer.inputs[1]] : nullptr),
       group_inputs_(input_shape_.channels / layer_.geometry.groups),
       taps_(volume(layer_.geometry.window.kernel)),
       sizes_(output_shape_.channels) {

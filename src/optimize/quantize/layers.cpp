@@ -30,7 +30,7 @@ bool is_table(const Layer& layer) {
 /// A Relu can make way for a residual, by becoming a slope of zero.
 bool takes_residual(const Layer& layer) {
   const auto* conv = std::get_if<ConvLayer>(&layer.op);
-  if (conv == nullptr || conv->adds_residual) {
+  if (conv == nullptr || layer.adds_residual()) {
     return false;
   }
   const Finish& finish = conv->finish;
@@ -185,12 +185,10 @@ class Fuser {
       std::swap(sides[0], sides[1]);
     }
     Layer& layer = extend(node, sides[0], takes_residual);
-    auto& conv = std::get<ConvLayer>(layer.op);
-    if (clips(conv.finish)) {
-      conv.finish.slopes.assign(conv.finish.scale.size(), 0);
-      conv.finish.clip = Finish{}.clip;
+    if (Finish& finish = *layer.finish(); clips(finish)) {
+      finish.slopes.assign(finish.scale.size(), 0);
+      finish.clip = Finish{}.clip;
     }
-    conv.adds_residual = true;
     layer.inputs.push_back(sides[1]);
   }
 

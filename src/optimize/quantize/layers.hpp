@@ -30,7 +30,6 @@ struct ConvLayer {
   const Conv* conv = nullptr;
   ConvGeometry geometry;
   Finish finish;
-  bool adds_residual = false;  ///< The layer's second input.
 
   /// The weights of one output channel, and the first of the input channels that they meet.
   std::span<const float> filter(int64_t channel) const;
@@ -58,6 +57,8 @@ struct Layer {
   std::vector<TensorId> inputs;
   TensorId output = 0;
 
+  /// A convolution's second input is its residual.
+  bool adds_residual() const { return std::holds_alternative<ConvLayer>(op) && inputs.size() > 1; }
   /// Whether the inputs and the output must have one scale and zero point.
   bool shares_scale() const;
   /// Whether it has a finish that has got no further than its scale and shift.
