@@ -8,66 +8,65 @@
 namespace voxsmith::calibrate {
 namespace {
 
-class OperatorQuantizer {
- public:
-  OperatorQuantizer(const LayerGraph& graph, const Layer& layer,
-                    const std::vector<Encoding>& encodings, const Statistics& statistics)
-      : graph_(graph),
-        encodings_(encodings),
-        statistics_(statistics),
-        layer_(layer),
-        input_(encodings[layer.inputs[0]]),
-        output_(encodings[layer.output]) {}
+/// Gives one layer's integer operator.
+struct OperatorQuantizer {
+  const LayerGraph& graph;
+  const Layer& layer;
+  const std::vector<Encoding>& encodings;
+  const Statistics& statistics;
+  const Shape& input_shape = graph.tensors[layer.inputs[0]].shape;
+  const Encoding& input = encodings[layer.inputs[0]];
+  const Encoding& output = encodings[layer.output];
 
   QuantizedOperator operator()(const ConvLayer& /*conv*/) const {
-    const TensorStatistics& seen = statistics_[graph_.tensors[layer_.inputs[0]].source];
+    const TensorStatistics& seen = statistics[graph.tensors[layer.inputs[0]].source];
     std::vector<double> means = seen.sums;
     for (double& mean : means) {
       mean /= static_cast<double>(seen.observations);
     }
-    const auto moments = seen.moments.find(layer_.output);
-    return FilterQuantizer(graph_, layer_, encodings_)
+    const auto moments = seen.moments.find(layer.output);
+    return FilterQuantizer(graph, layer, encodings)
         .quantize(means, moments == seen.moments.end() ? nullptr : &moments->second);
   }
 
-  QuantizedOperator operator()(const NormalizeLayer& layer) const {
-    const Finish& finish = layer.finish;
-    QuantizedNormalize normalize{.groups = layer.groups, .range = output_.range(finish.clip)};
+  QuantizedOperator operator()(const NormalizeLayer& norm) const {
+    const Finish& finish = norm.finish;
+    QuantizedNormalize normalize{.groups = norm.groups, .range = output.range(finish.clip)};
     const int64_t channels = std::ssize(finish.scale);
     for (int64_t channel = 0; channel < channels; ++channel) {
       // Steps differ only where this is too small to matter, so its mean serves all channels.
-      normalize.epsilon += layer.epsilon / std::pow(input_.step(channel), 2) / channels;
-      normalize.gain.push_back(finish.scale[channel] / output_.step(channel));
-      normalize.offset.push_back(finish.shift[channel] / output_.step(channel));
+      normalize.epsilon += norm.epsilon / std::pow(input.step(channel), 2) / channels;
+      normalize.gain.push_back(finish.scale[channel] / output.step(channel));
+      normalize.offset.push_back(finish.shift[channel] / output.step(channel));
       normalize.slope.push_back(finish.slope(channel));
     }
-    normalize.on_engine = engine_can_normalize(normalize, input_shape());
+    normalize.on_engine = engine_can_normalize(normalize, input_shape);
     return normalize;
   }
 
-  QuantizedOperator operator()(const TableLayer& layer) const {
+  QuantizedOperator operator()(const TableLayer& function) const {
     QuantizedTable table;
     for (int value = -128; value <= 127; ++value) {
-      const auto real = static_cast<float>((value - input_.zero_point) * input_.shared_step());
-      table.table[value + 128] = output_.encode(layer(real));
+      const auto real = static_cast<float>((value - input.zero_point) * input.shared_step());
+      table.table[value + 128] = output.encode(function(real));
     }
     return table;
   }
 
   QuantizedOperator operator()(const Multiply& /*multiply*/) const {
-    return QuantizedMultiply{product_scale(vector_factor(layer_, encodings_)), output_.range()};
+    return QuantizedMultiply{product_scale(vector_factor(layer, encodings)), output.range()};
   }
 
   QuantizedOperator operator()(const AveragePool& pool) const {
-    const double rescale = vector_factor(layer_, encodings_);
-    if (is_summed_mean(pool, input_shape())) {
-      return QuantizedMean{rescale, output_.range()};
+    const double rescale = vector_factor(layer, encodings);
+    if (is_summed_mean(pool, input_shape)) {
+      return QuantizedMean{rescale, output.range()};
     }
-    return QuantizedAverage{pool, rescale, output_.range()};
+    return QuantizedAverage{pool, rescale, output.range()};
   }
 
   QuantizedOperator operator()(const Pad& pad) const {
-    return QuantizedPad{pad.begin, pad.end, output_.encode(pad.value)};
+    return QuantizedPad{pad.begin, pad.end, output.encode(pad.value)};
   }
 
   QuantizedOperator operator()(const Resample& resample) const {
@@ -75,16 +74,6 @@ class OperatorQuantizer {
   }
   QuantizedOperator operator()(const MaxPool& pool) const { return pool; }
   QuantizedOperator operator()(const Concat& concat) const { return concat; }
-
- private:
-  const Shape& input_shape() const { return graph_.tensors[layer_.inputs[0]].shape; }
-
-  const LayerGraph& graph_;
-  const std::vector<Encoding>& encodings_;
-  const Statistics& statistics_;
-  const Layer& layer_;
-  const Encoding& input_;
-  const Encoding& output_;
 };
 
 }  // namespace
@@ -116,7 +105,7 @@ QuantizedGraph integer_graph(const LayerGraph& graph, const std::vector<Encoding
     }
   }
   for (const Layer& layer : graph.layers) {
-    const OperatorQuantizer quantizer(graph, layer, encodings, statistics);
+    const OperatorQuantizer quantizer{graph, layer, encodings, statistics};
     result.nodes.push_back(
         {layer.name, std::visit(quantizer, layer.op), layer.inputs, layer.output});
   }
