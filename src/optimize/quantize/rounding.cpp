@@ -77,22 +77,17 @@ class RunRounder {
   /// Cholesky. No pivot can be below the damping, except by rounding.
   void factorise() {
     const int64_t size = std::ssize(columns_);
-    lower_.assign(size * size, 0);
+    std::vector<double> lower(size * size);
+    shares_.assign(lower.size(), 0);
     for (int64_t row = 0; row < size; ++row) {
-      double* own = &lower_[row * size];
+      double* own = &lower[row * size];
       for (int64_t column = 0; column <= row; ++column) {
-        const double* other = &lower_[column * size];
+        const double* other = &lower[column * size];
         const double rest = moment(columns_[row], columns_[column]) -
                             std::inner_product(own, own + column, other, 0.0);
         own[column] =
             column < row ? rest / other[column] : std::sqrt(std::max(rest, 0.0) + damping_);
-      }
-    }
-    shares_.assign(lower_.size(), 0);
-    for (int64_t row = 0; row < size; ++row) {
-      for (int64_t column = 0; column < row; ++column) {
-        shares_[row * size + column] =
-            static_cast<float>(lower_[row * size + column] / lower_[column * size + column]);
+        shares_[row * size + column] = static_cast<float>(own[column] / other[column]);
       }
     }
   }
@@ -136,8 +131,7 @@ class RunRounder {
   std::vector<int64_t> order_;
   double damping_ = 0;
   std::vector<int64_t> columns_;  ///< Those that the filters at hand use, in `order_`.
-  std::vector<double> lower_;
-  std::vector<float> shares_;  ///< How much of a row's error each earlier column takes up.
+  std::vector<float> shares_;     ///< How much of a row's error each earlier column takes up.
 };
 
 }  // namespace
