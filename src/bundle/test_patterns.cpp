@@ -58,12 +58,14 @@ Pattern copy_pattern(int64_t words) {
 
 /// Loads the input at address 0, runs the Convs, and stores what they write after the input. Each
 /// makes one row, and its `output` counts from the input's end.
-Pattern conv_pattern(std::vector<isa::Conv> convs, Bytes input, Bytes expected) {
+Pattern conv_pattern(std::vector<isa::Conv> convs, std::vector<isa::Instruction> weight_loads,
+                     Bytes input, Bytes expected) {
   const int64_t input_words = std::ssize(input) / isa::kWordBytes;
   const int64_t output_words = std::ssize(expected) / isa::kWordBytes;
-  Pattern pattern{.instructions = {{isa::Load{transfer(isa::kInputRegion, 0, input_words)}}},
+  Pattern pattern{.instructions = std::move(weight_loads),
                   .input = std::move(input),
                   .expected = std::move(expected)};
+  pattern.instructions.push_back({isa::Load{transfer(isa::kInputRegion, 0, input_words)}});
   for (isa::Conv& conv : convs) {
     conv.free_weights = 1;
     conv.grid_width = conv.grid_height = std::min<int64_t>(conv.length, kLongestRow);
@@ -198,9 +200,8 @@ class PatternWriter {
         }
       }
     }
-    Pattern pattern = conv_pattern({{.groups = kLaneGroups, .length = length}}, input, expected);
-    pattern.instructions.push_back(store_weights(entries));
-    return pattern;
+    return conv_pattern({{.groups = kLaneGroups, .length = length}}, {store_weights(entries)},
+                        input, expected);
   }
 
   /// Every lane looks up every value in its table, and then in the inverse table.
@@ -226,9 +227,7 @@ class PatternWriter {
       }
       std::ranges::transform(table, table.begin(), std::bit_not<int8_t>());
     }
-    Pattern pattern = conv_pattern(convs, input, expected);
-    pattern.instructions.push_back(store_weights(entries));
-    return pattern;
+    return conv_pattern(convs, {store_weights(entries)}, input, expected);
   }
 
   /// A norm of as many channels as the channel memory has rows.
@@ -274,9 +273,8 @@ class PatternWriter {
     isa::Conv scaling = summing;
     summing.summed_width = kSummedPositions;
     scaling.scale_source = isa::kNormScales;
-    Pattern pattern = conv_pattern({summing, {.kind = isa::kNormalize}, scaling}, input, expected);
-    pattern.instructions.push_back(store_weights(entries));
-    return pattern;
+    return conv_pattern({summing, {.kind = isa::kNormalize}, scaling}, {store_weights(entries)},
+                        input, expected);
   }
 
   /// One list is repeated until it has been in every row of the ring. Its biases cancel its sums,
@@ -302,9 +300,8 @@ class PatternWriter {
     for (int64_t index = 0; index < lists * isa::kBlockOutputs; ++index) {
       expected.push_back(static_cast<int8_t>(result[index % isa::kBlockOutputs] / 2));
     }
-    Pattern pattern = conv_pattern({{.groups = lists, .input_plane = 1}}, input, expected);
-    pattern.instructions.insert(pattern.instructions.end(), lists, store_weights(entries));
-    return pattern;
+    const std::vector<isa::Instruction> loads(lists, store_weights(entries));
+    return conv_pattern({{.groups = lists, .input_plane = 1}}, loads, input, expected);
   }
 
   void add(const Pattern& pattern) {
@@ -315,16 +312,14 @@ class PatternWriter {
     out_.integer(copies ? -1 : store(pattern.expected));
     for (int queue = 0; queue < isa::kQueues; ++queue) {
       std::string stream;
-      int64_t length = 0;
       for (const isa::Instruction& instruction : pattern.instructions) {
         if (instruction.queue() == queue) {
           const isa::EncodedInstruction encoded = isa::encode(instruction);
           stream.append(encoded.begin(), encoded.end());
-          ++length;
         }
       }
       out_.integer(store(stream));
-      out_.integer(length);
+      out_.integer(std::ssize(stream) / isa::kInstructionBytes);
     }
   }
 
