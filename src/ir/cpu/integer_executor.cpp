@@ -1,15 +1,13 @@
 #include "ir/cpu/integer_executor.hpp"
 
 #include "base/error.hpp"
-#include "base/overloaded.hpp"
-#include "ir/cpu/integer_conv.hpp"
 #include "ir/cpu/integer_operators.hpp"
 
 namespace voxsmith {
 
 struct IntegerExecutor::Plan {
   struct Step {
-    std::function<Int8Map(integer::Operands)> compute;
+    integer::Compute compute;
     std::vector<TensorId> inputs;
     TensorId output = 0;
   };
@@ -19,29 +17,6 @@ struct IntegerExecutor::Plan {
   std::vector<Step> steps;
   std::vector<int> uses;  ///< For each tensor, how often a step or an output reads it.
 };
-
-namespace {
-
-std::function<Int8Map(integer::Operands)> prepare(const QuantizedGraph& graph,
-                                                  const QuantizedNode& node) {
-  using Compute = std::function<Int8Map(integer::Operands)>;
-  return std::visit(
-      Overloaded{[&](const QuantizedConv&) -> Compute {
-                   return [conv = integer::PackedConv(graph, node)](integer::Operands inputs) {
-                     return conv.run(*inputs[0].map, inputs.size() > 1 ? inputs[1].map : nullptr);
-                   };
-                 },
-                 [&](const auto& op) -> Compute {
-                   return [op, shape = graph.tensors[node.output].shape](integer::Operands inputs) {
-                     Int8Map output{shape, std::vector<int8_t>(shape.elements())};
-                     integer::apply(op, inputs, output);
-                     return output;
-                   };
-                 }},
-      node.op);
-}
-
-}  // namespace
 
 IntegerExecutor::IntegerExecutor(const QuantizedGraph& graph) {
   Plan plan{.tensors = graph.tensors, .uses = std::vector<int>(graph.tensors.size())};
@@ -53,7 +28,7 @@ IntegerExecutor::IntegerExecutor(const QuantizedGraph& graph) {
     ++plan.uses[output.port.tensor];
   }
   for (const QuantizedNode& node : graph.nodes) {
-    plan.steps.push_back({prepare(graph, node), node.inputs, node.output});
+    plan.steps.push_back({integer::prepare(graph, node), node.inputs, node.output});
     for (const TensorId input : node.inputs) {
       ++plan.uses[input];
     }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/overloaded.hpp"
 #include "base/parallel.hpp"
+#include "ir/cpu/integer_conv.hpp"
 #include "ir/integer/engine_scales.hpp"
 #include "ir/integer/host_steps.hpp"
 
@@ -123,8 +125,7 @@ std::vector<Normalizer> host_normalizers(const QuantizedNormalize& normalize,
   return normalizers;
 }
 
-}  // namespace
-
+/// `output` has its shape and size already, here and below.
 void apply(const QuantizedMean& mean, Operands inputs, Int8Map& output) {
   const Int8Map& input = *inputs[0].map;
   const MeanScale scale = mean_scale(mean.rescale, inputs[0].zero_point, input.shape.positions());
@@ -255,6 +256,25 @@ void apply(const QuantizedNormalize& normalize, Operands inputs, Int8Map& output
     }
     look_up(table, values, positions, results);
   });
+}
+
+}  // namespace
+
+Compute prepare(const QuantizedGraph& graph, const QuantizedNode& node) {
+  return std::visit(
+      Overloaded{[&](const QuantizedConv&) -> Compute {
+                   return [conv = PackedConv(graph, node)](Operands inputs) {
+                     return conv.run(*inputs[0].map, inputs.size() > 1 ? inputs[1].map : nullptr);
+                   };
+                 },
+                 [&](const auto& op) -> Compute {
+                   return [op, shape = graph.tensors[node.output].shape](Operands inputs) {
+                     Int8Map output{shape, std::vector<int8_t>(shape.elements())};
+                     apply(op, inputs, output);
+                     return output;
+                   };
+                 }},
+      node.op);
 }
 
 }  // namespace voxsmith::integer

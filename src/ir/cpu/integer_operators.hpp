@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "ir/integer/quantized_graph.hpp"
 
-/// The fast forms of the integer operators other than convolution.
+/// The fast forms of the integer operators.
 namespace voxsmith::integer {
 
 struct Operand {
@@ -13,16 +14,9 @@ struct Operand {
   int32_t zero_point = 0;
 };
 using Operands = std::span<const Operand>;
+using Compute = std::function<Int8Map(Operands)>;
 
-/// `output` has its shape and size already.
-void apply(const MaxPool& pool, Operands inputs, Int8Map& output);
-void apply(const QuantizedAverage& average, Operands inputs, Int8Map& output);
-void apply(const QuantizedMean& mean, Operands inputs, Int8Map& output);
-void apply(const QuantizedResample& resample, Operands inputs, Int8Map& output);
-void apply(const QuantizedPad& pad, Operands inputs, Int8Map& output);
-void apply(const Concat& concat, Operands inputs, Int8Map& output);
-void apply(const QuantizedTable& table, Operands inputs, Int8Map& output);
-void apply(const QuantizedMultiply& multiply, Operands inputs, Int8Map& output);
-void apply(const QuantizedNormalize& normalize, Operands inputs, Int8Map& output);
+/// What makes the node's output from its inputs. It keeps no reference to either argument.
+Compute prepare(const QuantizedGraph& graph, const QuantizedNode& node);
 
 }  // namespace voxsmith::integer
