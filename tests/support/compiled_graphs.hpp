@@ -42,7 +42,8 @@ inline void expect_exact_in_random_tiles(const QuantizedGraph& source, Board boa
   Dice dice(seed);
   const EngineGraph graph = lower(source, board.engine);
   const Machine machine{board.engine, sustained_bandwidth(board)};
-  Schedule plan = std::get<Schedule>(schedule(graph, machine));
+  Schedule plan = schedule(graph, machine);
+  ASSERT_TRUE(plan.steps_without_room.empty());
   for (ScheduledStage& scheduled : plan.stages) {
     const Step& last = graph.steps[scheduled.last_step];
     if (scheduled.tiling.chunk_planes > 0 ||

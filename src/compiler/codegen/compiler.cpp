@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 #include <map>
 
 #include "base/parallel.hpp"
@@ -41,10 +40,10 @@ Machine machine_for(const EngineGraph& graph, const Board& board, ScheduleStyle 
 
 Schedule schedule_or_refuse(const QuantizedGraph& source, const EngineGraph& graph,
                             const Machine& machine) {
-  std::variant<Schedule, StepsTooLarge> result = schedule(graph, machine);
-  if (const auto* failure = std::get_if<StepsTooLarge>(&result)) {
+  Schedule result = schedule(graph, machine);
+  if (!result.steps_without_room.empty()) {
     std::vector<InputError> refused;
-    for (const int step : failure->steps) {
+    for (const int step : result.steps_without_room) {
       refused.emplace_back(
           fmt::format("node '{}'", source.nodes[graph.steps[step].layer].name),
           fmt::format("its smallest tile does not fit the engine's buffer of {} words",
@@ -53,7 +52,7 @@ Schedule schedule_or_refuse(const QuantizedGraph& source, const EngineGraph& gra
     }
     throw Refusals(std::move(refused));
   }
-  return std::get<Schedule>(std::move(result));
+  return result;
 }
 
 std::vector<LayerSchedule> describe_layers(const QuantizedGraph& source, const EngineGraph& graph,
@@ -108,7 +107,7 @@ std::vector<double> estimate_cycles(const QuantizedGraph& source, std::span<cons
   if (boards.empty()) {
     return {};
   }
-  std::vector<double> cycles(boards.size(), std::numeric_limits<double>::infinity());
+  std::vector<double> cycles(boards.size());
   // Of the buffer's sizes, what suits the smallest runs on all.
   const auto buffer_words = [](const Board& board) { return board.engine.buffer_words; };
   const int64_t least_words = buffer_words(std::ranges::min(boards, {}, buffer_words));
@@ -120,10 +119,8 @@ std::vector<double> estimate_cycles(const QuantizedGraph& source, std::span<cons
   }
   parallel_for(std::ssize(boards), [&](int64_t index) {
     const EngineGraph& graph = graphs.at(has_wide_drain(boards[index].engine));
-    const auto result = schedule(graph, machine_for(graph, boards[index], ScheduleStyle::kFastest));
-    if (const auto* found = std::get_if<Schedule>(&result)) {
-      cycles[index] = found->cycles;
-    }
+    const Machine machine = machine_for(graph, boards[index], ScheduleStyle::kFastest);
+    cycles[index] = schedule(graph, machine).cycles;
   });
   return cycles;
 }

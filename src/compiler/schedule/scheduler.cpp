@@ -1,7 +1,6 @@
 #include "compiler/schedule/scheduler.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "compiler/schedule/stage_planner.hpp"
@@ -55,11 +54,8 @@ class Scheduler {
         movable_(graph.tensors_up_to(machine.engine.buffer_words)),
         best_(planner_.plan(graph.tensors_up_to(0))) {}
 
-  std::variant<Schedule, StepsTooLarge> run() && {
-    if (StepsTooLarge failure = too_large(); !failure.steps.empty()) {
-      return failure;
-    }
-    if (machine_.overlap) {
+  Schedule run() && {
+    if (machine_.overlap && best_.schedule.steps_without_room.empty()) {
       // Starts for the hill climb: every tensor up to this share of the buffer stays on chip.
       for (const double share : {0.1, 0.25, 0.5}) {
         keep_if_faster(planner_.plan(graph_.tensors_up_to(share * machine_.engine.buffer_words)));
@@ -72,16 +68,6 @@ class Scheduler {
   }
 
  private:
-  StepsTooLarge too_large() const {
-    StepsTooLarge failure;
-    for (int step = 0; step < steps_; ++step) {
-      if (std::isinf(best_.step_cycles[step])) {
-        failure.steps.push_back(step);
-      }
-    }
-    return failure;
-  }
-
   bool keep_if_faster(Plan candidate) {
     const bool faster = candidate.schedule.cycles < best_.schedule.cycles;
     if (faster) {
@@ -148,7 +134,7 @@ class Scheduler {
 
 }  // namespace
 
-std::variant<Schedule, StepsTooLarge> schedule(const EngineGraph& graph, const Machine& machine) {
+Schedule schedule(const EngineGraph& graph, const Machine& machine) {
   return Scheduler(graph, machine).run();
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <variant>
 #include <vector>
 
 #include "compiler/estimate/stage_cost.hpp"
@@ -22,14 +21,12 @@ struct Schedule {
   std::vector<bool> resident;
   std::vector<Span> resident_at;
   double cycles = 0;
-};
-
-/// The steps whose smallest tile is larger than the buffer.
-struct StepsTooLarge {
-  std::vector<int> steps;
+  /// If there are any, it has no stages and its cycles are infinite.
+  std::vector<int> steps_without_room;
 };
 
 /// Chooses which tensors stay on chip, which steps fuse, and each stage's tiles and loop order.
-std::variant<Schedule, StepsTooLarge> schedule(const EngineGraph& graph, const Machine& machine);
+/// Only a step whose smallest tile is larger than the buffer is left without room.
+Schedule schedule(const EngineGraph& graph, const Machine& machine);
 
 }  // namespace voxsmith::compiler

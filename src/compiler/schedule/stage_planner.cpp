@@ -129,10 +129,13 @@ Plan StagePlanner::plan(const std::vector<bool>& resident) {
       }
     }
     result.step_cycles.push_back(least - total[last]);
+    if (std::isinf(least)) {
+      schedule.steps_without_room.push_back(last);
+    }
     // The steps after one that has no room are still priced, for the sake of `step_cycles`.
     total[last + 1] = std::isinf(least) ? total[last] : least;
   }
-  schedule.cycles = std::ranges::count(result.step_cycles, kNever) > 0 ? kNever : total[steps];
+  schedule.cycles = schedule.steps_without_room.empty() ? total[steps] : kNever;
   for (int done = steps; done > 0 && schedule.cycles < kNever; done = ending[done].first_step) {
     schedule.stages.push_back(ending[done]);
   }

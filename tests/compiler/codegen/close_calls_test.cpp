@@ -21,8 +21,7 @@ TEST(CloseCalls, NeverLoseToTheCoarseChoiceAndOftenBeatIt) {
     const Program settled = compile_program(source, board, ScheduleStyle::kOverlap).program;
 
     const compiler::EngineGraph graph = compiler::lower(source, board.engine);
-    Program coarse = compiler::generate_program(
-        graph, std::get<compiler::Schedule>(compiler::schedule(graph, machine)), machine);
+    Program coarse = compiler::generate_program(graph, compiler::schedule(graph, machine), machine);
     coarse.layers = settled.layers;
 
     const int64_t saved = predict(coarse, board).cycles - predict(settled, board).cycles;

@@ -46,7 +46,7 @@ class Verifier : public ::testing::Test {
   Board board_ = load_board("tests/support/tiny.toml");
   Machine machine_{board_.engine, sustained_bandwidth(board_)};
   EngineGraph graph_ = lower(network(), board_.engine);
-  Schedule schedule_ = std::get<Schedule>(schedule(graph_, machine_));
+  Schedule schedule_ = schedule(graph_, machine_);
   Program program_ = generate_program(graph_, schedule_, machine_);
 };
 
