@@ -53,7 +53,7 @@ class Assembler {
 /// queue's encoded stream to the program's constants. Without Machine::overlap, every instruction
 /// waits for all that come before it.
 void assemble(Listing listing, const WeightImage& image, const Machine& machine, Program& program) {
-  const std::vector<bool> loads_weights = plan_ring(listing, image, machine);
+  plan_ring(listing, image, machine);
   Assembler assembler(machine, program);
   auto host_step = listing.host_steps.begin();
   for (size_t index = 0; index < listing.instructions.size(); ++index) {
@@ -64,7 +64,7 @@ void assemble(Listing listing, const WeightImage& image, const Machine& machine,
     }
     const ListedInstruction& listed = listing.instructions[index];
     bool streams_weights = false;
-    if (loads_weights[index]) {
+    if (listed.loads_weights) {
       const WeightImage::Packed& packed = image[listed.weights];
       assembler.add({isa::LoadWeights{packed.offset / isa::kWordBytes, packed.entries}},
                     listed.layer);

@@ -31,7 +31,8 @@ struct ListedInstruction {
   isa::Instruction instruction;
   int32_t layer = 0;
   int32_t stage = 0;
-  WeightSlice weights;  ///< For a Conv.
+  WeightSlice weights;         ///< For a Conv.
+  bool loads_weights = false;  ///< They must be put into the ring first.
 };
 
 /// A program's instructions in an order that could run one at a time, before its weights are

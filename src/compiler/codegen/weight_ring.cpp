@@ -58,47 +58,44 @@ std::vector<isa::Entry> entries_of(const WeightSlice& slice) {
   return entries;
 }
 
-/// One Conv, and what the plan says of its weights.
-struct Use {
-  size_t instruction = 0;
-  const WeightSlice* slice = nullptr;
-  int64_t entries = 0;
-  bool loads = false;
-  bool frees = false;
-  int64_t ring_offset = 0;
-};
+isa::Conv& conv_of(ListedInstruction& listed) {
+  return std::get<isa::Conv>(listed.instruction.operation);
+}
 
 /// Loads each slice for its first use and keeps it until its last, or for good. Fails if the ring
 /// is too small for that, or if slices would have to leave it out of order.
-bool hold_slices(std::span<Use> uses, int64_t capacity, bool for_good) {
-  std::map<WeightSlice, const Use*> last_use;
-  for (const Use& use : uses) {
-    last_use[*use.slice] = &use;
+bool hold_slices(std::span<ListedInstruction*> uses, const WeightImage& image, int64_t capacity,
+                 bool for_good) {
+  std::map<WeightSlice, const ListedInstruction*> last_use;
+  for (const ListedInstruction* use : uses) {
+    last_use[use->weights] = use;
   }
   std::map<WeightSlice, int64_t> position;
   int64_t head = 0;
   int64_t tail = 0;
-  for (Use& use : uses) {
-    const auto [entry, is_new] = position.try_emplace(*use.slice, tail);
-    tail += is_new ? use.entries : 0;
-    use.loads = is_new;
-    use.frees = !for_good && last_use[*use.slice] == &use;
-    use.ring_offset = entry->second - head;
+  for (ListedInstruction* use : uses) {
+    const int64_t entries = image[use->weights].entries;
+    const auto [entry, is_new] = position.try_emplace(use->weights, tail);
+    const bool frees = !for_good && last_use[use->weights] == use;
+    tail += is_new ? entries : 0;
+    use->loads_weights = is_new;
+    conv_of(*use).free_weights = static_cast<int>(frees);
+    conv_of(*use).ring_offset = entry->second - head;
     // A slice that is used once may be larger than the ring, since it streams through.
-    const bool streams = use.loads && use.frees;
-    if ((tail - head > capacity && !streams) || (use.frees && use.ring_offset != 0)) {
+    const bool streams = is_new && frees;
+    if ((tail - head > capacity && !streams) || (frees && entry->second != head)) {
       return false;
     }
-    head += use.frees ? use.entries : 0;
+    head += frees ? entries : 0;
   }
   return true;
 }
 
-void stream_slices(std::span<Use> uses) {
-  for (Use& use : uses) {
-    use.loads = true;
-    use.frees = true;
-    use.ring_offset = 0;
+void stream_slices(std::span<ListedInstruction*> uses) {
+  for (ListedInstruction* use : uses) {
+    use->loads_weights = true;
+    conv_of(*use).free_weights = 1;
+    conv_of(*use).ring_offset = 0;
   }
 }
 
@@ -134,35 +131,25 @@ void WeightImage::locate_parameters(Listing::HostStep& host_step) const {
   }
 }
 
-std::vector<bool> plan_ring(Listing& listing, const WeightImage& image, const Machine& machine) {
-  std::vector<Use> uses;
-  for (size_t index = 0; index < listing.instructions.size(); ++index) {
-    if (const WeightSlice& slice = listing.instructions[index].weights; slice.step != nullptr) {
-      uses.push_back({index, &slice, image[slice].entries});
+void plan_ring(Listing& listing, const WeightImage& image, const Machine& machine) {
+  std::vector<ListedInstruction*> uses;
+  for (ListedInstruction& listed : listing.instructions) {
+    if (listed.weights.step != nullptr) {
+      uses.push_back(&listed);
     }
   }
   if (machine.weights_stay) {
-    ensure(hold_slices(uses, machine.ring_capacity(), true), "weights that stay fit the ring");
+    ensure(hold_slices(uses, image, machine.ring_capacity(), true),
+           "weights that stay fit the ring");
+    return;
   }
-  for (auto first = uses.begin(); first != uses.end() && !machine.weights_stay;) {
-    const auto end = std::find_if(first, uses.end(), [&](const Use& use) {
-      return listing.instructions[use.instruction].stage !=
-             listing.instructions[first->instruction].stage;
-    });
-    if (!hold_slices({first, end}, machine.ring_capacity(), false)) {
+  for (auto first = uses.begin(); first != uses.end();) {
+    const auto end = std::ranges::upper_bound(uses, (*first)->stage, {}, &ListedInstruction::stage);
+    if (!hold_slices({first, end}, image, machine.ring_capacity(), false)) {
       stream_slices({first, end});
     }
     first = end;
   }
-
-  std::vector<bool> loads(listing.instructions.size());
-  for (const Use& use : uses) {
-    auto& conv = std::get<isa::Conv>(listing.instructions[use.instruction].instruction.operation);
-    conv.ring_offset = use.ring_offset;
-    conv.free_weights = static_cast<int>(use.frees);
-    loads[use.instruction] = use.loads;
-  }
-  return loads;
 }
 
 }  // namespace voxsmith::compiler

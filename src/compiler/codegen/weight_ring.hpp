@@ -27,8 +27,8 @@ class WeightImage {
   std::map<WeightSlice, Packed> packed_;
 };
 
-/// Decides when each slice enters and leaves the ring: sets each Conv's ring fields, and returns
-/// for each instruction of the listing whether its weights must be loaded first.
-std::vector<bool> plan_ring(Listing& listing, const WeightImage& image, const Machine& machine);
+/// Decides when each slice enters and leaves the ring: sets each Conv's ring fields, and whether it
+/// loads its weights.
+void plan_ring(Listing& listing, const WeightImage& image, const Machine& machine);
 
 }  // namespace voxsmith::compiler
