@@ -356,6 +356,7 @@ Listing list_instructions(const EngineGraph& graph, const Schedule& schedule,
     if (const Step& last = graph.steps[stage.last_step]; last.then) {
       listing.host_steps.push_back(
           {listing.instructions.size(), *last.then, graph.steps[stage.last_step + 1].array()});
+      listing.host_steps.back().step.layer = last.layer;
       listing.host_steps.back().step.sums_offset = homes.byte_offset(last.output);
     }
   }

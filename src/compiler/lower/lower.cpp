@@ -355,9 +355,6 @@ EngineGraph lower(const QuantizedGraph& graph, const EngineConfig& engine) {
     if (step.table_layer) {
       step.table_layer = source_layer(*step.table_layer);
     }
-    if (step.then) {
-      step.then->layer = step.layer;
-    }
   }
   return lowered;
 }
