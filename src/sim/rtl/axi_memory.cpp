@@ -12,10 +12,6 @@ constexpr int kAddressBytes = 5;
 constexpr int kResponseBits = 2;
 constexpr unsigned kSlaveError = 2;
 
-unsigned bit_if(bool condition, int port) {
-  return condition ? 1U << port : 0;
-}
-
 Burst burst_of(const AxiAddress& request) {
   return {static_cast<int64_t>(request.address), request.length + 1};
 }
@@ -78,42 +74,28 @@ void AxiMemory::drive(int64_t cycle) {
     return;
   }
   settled_ = in_flight_ == 0 && stall_threshold_ == 0;
-  unsigned takes_read = 0;
-  unsigned takes_write = 0;
-  unsigned takes_beat = 0;
-  unsigned gives_beat = 0;
-  unsigned is_last = 0;
-  unsigned read_errors = 0;
-  unsigned gives_response = 0;
-  unsigned write_errors = 0;
   for (int index = 0; index < std::ssize(ports_); ++index) {
     Port& port = ports_[index];
-    takes_read |= bit_if(ddr_.accepts_read(index) && !stalls(), index);
-    takes_write |= bit_if(ddr_.accepts_write(index) && !stalls(), index);
-    takes_beat |= bit_if(ddr_.accepts_write_beat(index) && !stalls(), index);
+    read_address_.ready.set_bit(index, ddr_.accepts_read(index) && !stalls());
+    write_address_.ready.set_bit(index, ddr_.accepts_write(index) && !stalls());
+    write_ready_.set_bit(index, ddr_.accepts_write_beat(index) && !stalls());
+
     port.offers_read_beat |= ddr_.has_read_beat(index, cycle) && !stalls();
+    const bool read_fails = port.offers_read_beat && port.reads.front().fails;
+    read_valid_.set_bit(index, port.offers_read_beat);
+    read_last_.set_bit(index, port.offers_read_beat && ddr_.rest_of_read(index).beats == 1);
+    read_response_.set_bits(index, kResponseBits, read_fails ? kSlaveError : 0);
     if (port.offers_read_beat) {
       const Transaction& read = port.reads.front();
-      gives_beat |= 1U << index;
-      is_last |= bit_if(ddr_.rest_of_read(index).beats == 1, index);
-      read_errors |= (read.fails ? kSlaveError : 0) << (index * kResponseBits);
       std::memcpy(read_data_.field(index, beat_bytes_), read.beats[read.beats_moved].data.data(),
                   beat_bytes_);
     }
+
     port.offers_response |= ddr_.has_response(index, cycle) && !stalls();
-    if (port.offers_response) {
-      gives_response |= 1U << index;
-      write_errors |= (port.writes.front().fails ? kSlaveError : 0) << (index * kResponseBits);
-    }
+    const bool write_fails = port.offers_response && port.writes.front().fails;
+    response_valid_.set_bit(index, port.offers_response);
+    write_response_.set_bits(index, kResponseBits, write_fails ? kSlaveError : 0);
   }
-  read_address_.ready.set(takes_read);
-  write_address_.ready.set(takes_write);
-  write_ready_.set(takes_beat);
-  read_valid_.set(gives_beat);
-  read_last_.set(is_last);
-  read_response_.set(read_errors);
-  response_valid_.set(gives_response);
-  write_response_.set(write_errors);
 }
 
 void AxiMemory::sample(int64_t cycle) {

@@ -35,6 +35,12 @@ class Pin {
     const int bytes = (first + width + 7) / 8;
     return (number(0, bytes) >> first) & ((1U << width) - 1);
   }
+  /// Only within the lowest eight bits.
+  void set_bits(int index, int width, unsigned value) const {
+    const unsigned mask = ((1U << width) - 1) << (index * width);
+    set((get() & ~mask) | value << (index * width));
+  }
+  void set_bit(int index, bool value) const { set_bits(index, 1, value ? 1 : 0); }
 
  private:
   uint8_t* bytes_;
