@@ -17,6 +17,9 @@ struct Resources {
   int64_t lut = 0;
   int64_t ff = 0;
 
+  Resources operator*(int64_t copies) const {
+    return {dsp * copies, bram * copies, uram * copies, lut * copies, ff * copies};
+  }
   bool operator==(const Resources&) const = default;
 };
 

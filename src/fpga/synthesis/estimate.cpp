@@ -55,7 +55,9 @@ constexpr PartCosts kEcp5Costs{.fixed = {22700, 19500},
                                .lane_dsps = 67,
                                .vector_dsps = 16};
 
-Resources estimate_engine(const Board& board) {
+}  // namespace
+
+Resources estimate_resources(const Board& board) {
   const EngineConfig& engine = board.engine;
   const PartCosts& costs = board.family == Family::kEcp5 ? kEcp5Costs : kXilinxCosts;
   const int64_t banks = engine.banks();
@@ -90,16 +92,7 @@ Resources estimate_engine(const Board& board) {
   if (engine.buffer_in_uram || !std::has_single_bit(static_cast<uint64_t>(rows))) {
     add({.lut = 2 * kWordBits}, banks);  // Both ports choose among RAMs, or halves of a row.
   }
-  return used;
-}
-
-}  // namespace
-
-Resources estimate_resources(const Board& board) {
-  const Resources one = estimate_engine(board);
-  const int64_t engines = board.engines;
-  return {one.dsp * engines, one.bram * engines, one.uram * engines, one.lut * engines,
-          one.ff * engines};
+  return used * board.engines;
 }
 
 }  // namespace voxsmith

@@ -64,10 +64,7 @@ SynthesisResult run_open_tools(const Board& board, const Path& folder) {
   const std::string top(kEngineTop);
   const netlist::Design design =
       netlist::parse_blif(read_file(folder / kNetlistFile, kMostReportBytes));
-  const Resources one = netlist::count_resources(design, top);
-  const int64_t engines = board.engines;
-  SynthesisResult result{.used = {one.dsp * engines, one.bram * engines, one.uram * engines,
-                                  one.lut * engines, one.ff * engines},
+  SynthesisResult result{.used = netlist::count_resources(design, top) * board.engines,
                          .fan_out = netlist::largest_fan_out(design, top)};
   if (board.family == Family::kXilinx7) {
     result.cell_delay_ns = cell_delay_ns(folder / kTimingFile);
