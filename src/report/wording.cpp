@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
 namespace voxsmith::report {
 namespace {
@@ -39,34 +38,26 @@ std::string stage_label(const std::string& name) {
   return name == "dense_float" ? "Dense float" : "Pruned float";
 }
 
-struct Column {
+struct Figure {
   std::string heading;
-  std::function<std::string(const Stage&)> cell;
+  std::string text;  ///< Empty if the stage lacks it.
 };
 
-std::vector<Column> accuracy_columns() {
-  return {
-      {"Model", [](const Stage& stage) { return stage_label(stage.name); }},
-      {"Accuracy", [](const Stage& stage) { return decimal(stage.scores.accuracy, 2, "%"); }},
-      {"Change (95% interval)", [](const Stage& stage) { return interval(stage.change, 2); }},
-      {"Top-5", [](const Stage& stage) { return decimal(stage.scores.top_five_accuracy, 2, "%"); }},
-      {"Balanced",
-       [](const Stage& stage) { return decimal(stage.scores.balanced_accuracy, 2, "%"); }},
-      {"AUC", [](const Stage& stage) { return decimal(stage.scores.area_under_curve, 4); }},
-      {"AUC change", [](const Stage& stage) { return interval(stage.auc_change, 4); }},
-      {"Mean Dice",
-       [](const Stage& stage) {
-         return stage.scores.dice ? decimal(stage.scores.dice->mean, 4) : "";
-       }},
-      {"Change (95% interval)", [](const Stage& stage) { return interval(stage.dice_change, 4); }},
-      {"Worst case",
-       [](const Stage& stage) {
-         return stage.scores.dice ? decimal(stage.scores.dice->worst, 4) : "";
-       }},
-      {"HD95", [](const Stage& stage) { return decimal(stage.hd95_mm, 2, " mm"); }},
-      {"Agreement", [](const Stage& stage) { return decimal(stage.agreement, 2, "%"); }},
-      {"Dice with float", [](const Stage& stage) { return decimal(stage.dice_agreement, 4); }},
-  };
+std::vector<Figure> figures_of(const Stage& stage) {
+  const Scores& scores = stage.scores;
+  return {{"Model", stage_label(stage.name)},
+          {"Accuracy", decimal(scores.accuracy, 2, "%")},
+          {"Change (95% interval)", interval(stage.change, 2)},
+          {"Top-5", decimal(scores.top_five_accuracy, 2, "%")},
+          {"Balanced", decimal(scores.balanced_accuracy, 2, "%")},
+          {"AUC", decimal(scores.area_under_curve, 4)},
+          {"AUC change", interval(stage.auc_change, 4)},
+          {"Mean Dice", scores.dice ? decimal(scores.dice->mean, 4) : ""},
+          {"Change (95% interval)", interval(stage.dice_change, 4)},
+          {"Worst case", scores.dice ? decimal(scores.dice->worst, 4) : ""},
+          {"HD95", decimal(stage.hd95_mm, 2, " mm")},
+          {"Agreement", decimal(stage.agreement, 2, "%")},
+          {"Dice with float", decimal(stage.dice_agreement, 4)}};
 }
 
 }  // namespace
@@ -143,15 +134,16 @@ std::vector<ResourceUse> resource_uses(const Resources& used, const Resources& a
 }
 
 Table accuracy_table(const Accuracy& accuracy) {
-  Table table(accuracy.stages.size() + 1);
-  for (const Column& column : accuracy_columns()) {
-    if (std::ranges::all_of(accuracy.stages,
-                            [&](const Stage& stage) { return column.cell(stage).empty(); })) {
+  std::vector<std::vector<Figure>> rows(accuracy.stages.size());
+  std::ranges::transform(accuracy.stages, rows.begin(), figures_of);
+  Table table(rows.size() + 1);
+  for (size_t column = 0; !rows.empty() && column < rows[0].size(); ++column) {
+    if (std::ranges::all_of(rows, [&](const auto& row) { return row[column].text.empty(); })) {
       continue;
     }
-    table[0].push_back(column.heading);
-    for (size_t stage = 0; stage < accuracy.stages.size(); ++stage) {
-      table[stage + 1].push_back(column.cell(accuracy.stages[stage]));
+    table[0].push_back(rows[0][column].heading);
+    for (size_t row = 0; row < rows.size(); ++row) {
+      table[row + 1].push_back(rows[row][column].text);
     }
   }
   return table;
