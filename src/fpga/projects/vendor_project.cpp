@@ -47,8 +47,8 @@ bool has_processor_ports(const Board& board, const char* pattern) {
                              [&](const std::string& port) { return std::regex_match(port, name); });
 }
 
-/// For each engine, each port's range of HBM channels. Engine n's lie n blocks above the first's.
-std::optional<std::vector<Names>> hbm_ranges(const Board& board) {
+/// Each engine's range of HBM channels. Engine n's lie n blocks above the first's.
+std::optional<Names> hbm_ranges(const Board& board) {
   const std::regex name(R"(HBM\[(\d\d?)(?::(\d\d?))?\])");
   std::set<std::pair<int64_t, int64_t>> ranges;
   for (const std::string& port : ports_in_use(board)) {
@@ -64,12 +64,11 @@ std::optional<std::vector<Names>> hbm_ranges(const Board& board) {
   if (ranges.size() != 1 || block < 1 || lowest + block * board.engines > kHbmChannels) {
     return std::nullopt;
   }
-  std::vector<Names> engines;
+  Names engines;
   for (int64_t engine = 0; engine < board.engines; ++engine) {
     const int64_t first = lowest + engine * block;
-    engines.emplace_back(board.engine.ports,
-                         block == 1 ? fmt::format("HBM[{}]", first)
-                                    : fmt::format("HBM[{}:{}]", first, first + block - 1));
+    engines.push_back(block == 1 ? fmt::format("HBM[{}]", first)
+                                 : fmt::format("HBM[{}:{}]", first, first + block - 1));
   }
   return engines;
 }
@@ -147,13 +146,13 @@ std::string kernel_xml(const EngineConfig& engine) {
                      kVerilogTop, ports, arguments);
 }
 
-std::string link_configuration(const Board& board, const std::vector<Names>& ranges) {
+std::string link_configuration(const Board& board, const Names& ranges) {
   Names instances;
   std::string connections;
-  for (const Names& engine : ranges) {
+  for (const std::string& channels : ranges) {
     instances.push_back(fmt::format("voxsmith{}", instances.size()));
-    for (size_t port = 0; port < engine.size(); ++port) {
-      connections += fmt::format("sp={}.m_axi{}:{}\n", instances.back(), port, engine[port]);
+    for (int64_t port = 0; port < board.engine.ports; ++port) {
+      connections += fmt::format("sp={}.m_axi{}:{}\n", instances.back(), port, channels);
     }
   }
   return fmt::format(
@@ -166,7 +165,7 @@ std::string link_configuration(const Board& board, const std::vector<Names>& ran
       kVerilogTop, instances.size(), fmt::join(instances, "."), connections);
 }
 
-VendorProject alveo_project(const Board& board, const std::vector<Names>& ranges) {
+VendorProject alveo_project(const Board& board, const Names& ranges) {
   VendorProject project{top_files(board, AxiDialect{}),
                         "For voxsmith.xclbin: vivado -mode batch -source package.tcl, and then\n"
                         "v++ --link --target hw --platform PLATFORM --config link.cfg -o "
