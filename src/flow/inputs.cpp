@@ -5,13 +5,24 @@
 #include "base/error.hpp"
 #include "data/sets/label_error.hpp"
 #include "data/sets/splits.hpp"
+#include "onnx/model.hpp"
 
 namespace voxsmith::flow {
 namespace {
 
 using Sizes = std::vector<int64_t>;
 
-constexpr int64_t kSymbolic = DeclaredInput::kSymbolic;
+constexpr int64_t kSymbolic = -1;
+
+/// Of one sample, without the batch axis.
+Sizes declared_sizes(const onnx_io::Declaration& input) {
+  Sizes sizes;
+  for (size_t axis = 1; input.axes && axis < input.axes->size(); ++axis) {
+    const int64_t size = (*input.axes)[axis].size;
+    sizes.push_back(size > 0 ? size : kSymbolic);
+  }
+  return sizes;
+}
 
 bool agrees(const Sizes& declared, const Sizes& sizes) {
   return std::ranges::equal(declared, sizes, [](int64_t wanted, int64_t size) {
@@ -53,15 +64,16 @@ std::optional<Sizes> stored_sizes(const DataSource& data, size_t input) {
 /// Returns whether the data settled any input.
 bool bind_inputs(ImportOptions& options, const Path& model, const DataSource& data) {
   bool bound = false;
-  const std::vector<DeclaredInput> inputs = declared_inputs(model);
+  const std::vector<onnx_io::Declaration> inputs = onnx_io::read_model(model).body.inputs;
   for (size_t index = 0; index < inputs.size(); ++index) {
-    const DeclaredInput& input = inputs[index];
-    if (std::ranges::count(input.dims, kSymbolic) == 0 || options.input_shapes.contains("") ||
+    const onnx_io::Declaration& input = inputs[index];
+    const Sizes declared = declared_sizes(input);
+    if (std::ranges::count(declared, kSymbolic) == 0 || options.input_shapes.contains("") ||
         options.input_shapes.contains(input.name)) {
       continue;
     }
     const std::optional<Sizes> stored = stored_sizes(data, index);
-    if (const auto sizes = stored ? bind_axes(input.dims, *stored) : std::nullopt) {
+    if (const auto sizes = stored ? bind_axes(declared, *stored) : std::nullopt) {
       options.input_shapes[input.name] = *sizes;
       bound = true;
     }

@@ -225,17 +225,4 @@ Graph import_onnx(const Path& path, const ImportOptions& options) {
   throw InputError(path.string(), cause, blockers.back().remedy);
 }
 
-std::vector<DeclaredInput> declared_inputs(const Path& path) {
-  std::vector<DeclaredInput> inputs;
-  const onnx_io::Model model = onnx_io::read_model(path);
-  for (const onnx_io::Declaration& input : model.body.inputs) {
-    inputs.push_back({input.name});
-    for (size_t axis = 1; input.axes && axis < input.axes->size(); ++axis) {
-      const int64_t size = (*input.axes)[axis].size;
-      inputs.back().dims.push_back(size > 0 ? size : DeclaredInput::kSymbolic);
-    }
-  }
-  return inputs;
-}
-
 }  // namespace voxsmith

@@ -45,13 +45,4 @@ Inspection inspect_onnx(const Path& path, const ImportOptions& options = {});
 /// Throws one InputError that lists every blocker.
 Graph import_onnx(const Path& path, const ImportOptions& options = {});
 
-struct DeclaredInput {
-  static constexpr int64_t kSymbolic = -1;
-  std::string name;
-  std::vector<int64_t> dims;  ///< Of one sample, without the batch axis.
-};
-
-/// The model's inputs before any axis is bound. Throws InputError like inspect_onnx.
-std::vector<DeclaredInput> declared_inputs(const Path& path);
-
 }  // namespace voxsmith
