@@ -83,14 +83,21 @@ static double time_of(voxsmith_timeline seen, int64_t frame) {
   return seen.times[frame - seen.frames.first];
 }
 
+/* The latest that a frame can really be. In a high-speed video the slack must not span frames. */
+static double with_slack(double seconds, int64_t frame) {
+  const double period = frame > 0 ? seconds / (double)frame : 0;
+  return seconds + fmin(kSlackSeconds, period / 2);
+}
+
 static bool starts_window(const voxsmith_cutter* cutter, voxsmith_timeline seen, int64_t frame) {
   if (cutter->latest.end == 0) {
     return true;
   }
   // Steps count from the video's start, so that rounding them to frames does not add up.
-  return cutter->stride == 0 ? frame - cutter->latest.first >= cutter->span
-                             : floor((time_of(seen, frame) + kSlackSeconds) / cutter->stride) >
-                                   floor((cutter->latest_start + kSlackSeconds) / cutter->stride);
+  return cutter->stride == 0
+             ? frame - cutter->latest.first >= cutter->span
+             : floor(with_slack(time_of(seen, frame), frame) / cutter->stride) >
+                   floor(with_slack(cutter->latest_start, cutter->latest.first) / cutter->stride);
 }
 
 static bool take(voxsmith_cutter* cutter, voxsmith_timeline seen, int64_t first, int64_t end) {
@@ -111,7 +118,7 @@ bool voxsmith_cut_next(voxsmith_cutter* cutter, voxsmith_timeline seen) {
   }
   // It is complete once a frame has arrived that lies beyond it.
   for (int64_t end = first + 1; end < arrived; ++end) {
-    if (time_of(seen, end) + kSlackSeconds >= time_of(seen, first) + cutter->length) {
+    if (with_slack(time_of(seen, end), end) >= time_of(seen, first) + cutter->length) {
       return take(cutter, seen, first, end);
     }
   }
@@ -121,11 +128,11 @@ bool voxsmith_cut_next(voxsmith_cutter* cutter, voxsmith_timeline seen) {
 /* Where a whole window starts that ends with the latest frame, unless an open one starts sooner. */
 static int64_t last_start(const voxsmith_cutter* cutter, voxsmith_timeline seen,
                           double end_seconds) {
+  const double start_seconds = end_seconds - cutter->length;
   int64_t first = seen.frames.end - 1;
-  while (first > seen.frames.first &&
-         (cutter->span > 0
-              ? seen.frames.end - first < cutter->span
-              : time_of(seen, first - 1) + kSlackSeconds >= end_seconds - cutter->length)) {
+  while (first > seen.frames.first && first > cutter->latest.first &&
+         (cutter->span > 0 ? seen.frames.end - first < cutter->span
+                           : with_slack(time_of(seen, first - 1), first - 1) >= start_seconds)) {
     --first;
   }
   return first < cutter->next_first ? first : cutter->next_first;

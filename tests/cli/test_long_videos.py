@@ -71,6 +71,15 @@ def test_windows_follow_the_clock_and_not_the_count():
     assert seen[0, 0] == 0 and seen[-1, -1] == 239 and (seen[1:, 0] <= seen[:-1, -1] + 1).all()
 
 
+@pytest.mark.parametrize(("name", "rate"), [("v.mkv", 1000), ("v.avi", 960), ("v.avi", 4000)])
+@pytest.mark.parametrize("frames", [99, 101])
+def test_windows_of_a_high_speed_video(name, rate, frames):
+    video = encode(name, numbered(frames), rate=rate)
+    seen, _ = run("m.onnx", video, "--clip-seconds", 20 / rate)
+    starts = [*range(0, frames - 20, 20), frames - 20]
+    assert seen[:, [0, -1]].tolist() == [[start, start + 19] for start in starts]
+
+
 def test_with_a_frame_step_no_part_is_passed_over():
     video = encode("v.mkv", numbered(30), rate=1)
     seen, times = run("m.onnx", video, "--frame-step", 2)
