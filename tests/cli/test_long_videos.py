@@ -71,7 +71,7 @@ def test_windows_follow_the_clock_and_not_the_count():
     assert seen[0, 0] == 0 and seen[-1, -1] == 239 and (seen[1:, 0] <= seen[:-1, -1] + 1).all()
 
 
-@pytest.mark.parametrize(("name", "rate"), [("v.mkv", 1000), ("v.avi", 960), ("v.avi", 4000)])
+@pytest.mark.parametrize(("name", "rate"), [("v.mkv", 1000), ("v.avi", 960), ("v.mov", 4000)])
 @pytest.mark.parametrize("frames", [99, 101])
 def test_windows_of_a_high_speed_video(name, rate, frames):
     video = encode(name, numbered(frames), rate=rate)
