@@ -13,6 +13,7 @@ struct Machine {
   Bandwidth bandwidth;
   bool overlap = true;        ///< Queues run side by side, layers fuse, and tensors stay on chip.
   bool weights_stay = false;  ///< Weights cost no traffic.
+  int most_fused_steps = 6;
 
   /// Room in the ring for one more burst.
   static constexpr int64_t kRingHeadroom = 2 * isa::kChunkEntries;

@@ -7,7 +7,7 @@
 namespace voxsmith::compiler {
 namespace {
 
-/// An exact prediction takes time for every cycle, so all trials together get this many.
+/// An exact prediction takes time for every cycle, so one schedule's trials get this many.
 constexpr double kTrialCycles = 6e6;
 constexpr int64_t kMostTrials = 64;
 /// The coarse model is trusted to rank tilings that differ by more than this factor.
@@ -40,15 +40,11 @@ std::vector<RunnerUp> runners_up(const Schedule& schedule, const EngineGraph& gr
   return found;
 }
 
-}  // namespace
+using ExactCycles = std::function<int64_t(const Schedule&)>;
 
-Schedule settle_close_calls(Schedule schedule, const EngineGraph& graph, const Machine& machine,
-                            const std::function<int64_t(const Schedule&)>& exact_cycles) {
-  // The first prediction is of the schedule as it stands.
-  const int64_t trials = std::min<double>(kMostTrials, kTrialCycles / schedule.cycles - 1);
-  if (trials < 1) {
-    return schedule;
-  }
+/// Takes each runner-up that proves faster. Returns the exact cycles that are left.
+int64_t try_runners_up(Schedule& schedule, int64_t trials, const EngineGraph& graph,
+                       const Machine& machine, const ExactCycles& exact_cycles) {
   std::vector<RunnerUp> others = runners_up(schedule, graph, machine);
   others.resize(std::min(trials, std::ssize(others)));
   int64_t fewest = exact_cycles(schedule);
@@ -63,7 +59,25 @@ Schedule settle_close_calls(Schedule schedule, const EngineGraph& graph, const M
       schedule = std::move(trial);
     }
   }
-  return schedule;
+  return fewest;
+}
+
+}  // namespace
+
+Schedule settle_close_calls(Schedule best, const EngineGraph& graph, Machine machine,
+                            const ExactCycles& exact_cycles) {
+  // The first prediction is of the schedule as it stands.
+  const int64_t trials = std::min<double>(kMostTrials, kTrialCycles / best.cycles - 1);
+  if (trials < 1) {
+    return best;
+  }
+  const int64_t fewest = try_runners_up(best, trials, graph, machine, exact_cycles);
+  // The coarse model credits a long stage with fetching weights ahead, which short ones do too.
+  machine.most_fused_steps = 2;
+  Schedule in_pairs = schedule(graph, machine);
+  const bool is_faster = in_pairs.steps_without_room.empty() &&
+                         try_runners_up(in_pairs, trials, graph, machine, exact_cycles) < fewest;
+  return is_faster ? in_pairs : best;
 }
 
 }  // namespace voxsmith::compiler

@@ -9,7 +9,6 @@ namespace voxsmith::compiler {
 namespace {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
-constexpr int kMostFusedSteps = 6;
 
 bool uses_drain_table(const Step& step) {
   return step.array() != nullptr && step.array()->table;
@@ -42,7 +41,8 @@ bool StagePlanner::fuses_with_next(int index, const std::vector<bool>& resident)
 int StagePlanner::earliest_fused(int last, const std::vector<bool>& resident) const {
   int first = last;
   bool has_table = uses_drain_table(graph_.steps[last]);
-  while (first > 0 && last - first + 1 < kMostFusedSteps && fuses_with_next(first - 1, resident)) {
+  while (first > 0 && last - first + 1 < machine_.most_fused_steps &&
+         fuses_with_next(first - 1, resident)) {
     // The drain holds one table.
     if (uses_drain_table(graph_.steps[first - 1]) && std::exchange(has_table, true)) {
       break;

@@ -21,11 +21,17 @@ TEST(CloseCalls, NeverLoseToTheCoarseChoiceAndOftenBeatIt) {
     const Program settled = compile_program(source, board, ScheduleStyle::kOverlap).program;
 
     const compiler::EngineGraph graph = compiler::lower(source, board.engine);
-    Program coarse = compiler::generate_program(graph, compiler::schedule(graph, machine), machine);
-    coarse.layers = settled.layers;
-
-    const int64_t saved = predict(coarse, board).cycles - predict(settled, board).cycles;
+    const auto saved_against = [&](int most_fused_steps) {
+      compiler::Machine limited = machine;
+      limited.most_fused_steps = most_fused_steps;
+      Program coarse =
+          compiler::generate_program(graph, compiler::schedule(graph, limited), machine);
+      coarse.layers = settled.layers;
+      return predict(coarse, board).cycles - predict(settled, board).cycles;
+    };
+    const int64_t saved = saved_against(machine.most_fused_steps);
     EXPECT_GE(saved, 0) << seed;
+    EXPECT_GE(saved_against(2), 0) << seed;
     gains += saved > 0 ? 1 : 0;
   }
   EXPECT_GE(gains, kSeeds / 2);
