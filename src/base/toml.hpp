@@ -26,9 +26,6 @@ namespace voxsmith {
 
 /// Throws InputError, naming `subject`. The caller bounds the size, and with it the nesting.
 inline toml::table parse_toml(std::string_view text, const std::string& subject) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw InputError(subject, "the text is UTF-16", "Save it as UTF-8");
-  }
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {

@@ -114,7 +114,7 @@ def test_bad_device_file(tmp_path, example):
     for text, encoding, cause in [
         ("[=\n", "utf-8", "line 1 is not TOML"),
         ("name = é\n", "utf-8", "line 1 is not TOML"),
-        (DEVICE, "utf-16", "UTF-16"),
+        (DEVICE, "utf-16", "save the file as UTF-8"),
     ]:
         (tmp_path / "typed.toml").write_text(text, encoding)
         assert cause in refusal(*arguments, tmp_path / "typed.toml")

@@ -62,7 +62,7 @@ TEST(Board, RefusalsNameTheCause) {
       {base + "name = \u00E9t\u00E9", "line 2 is not TOML"},
       {base + "version = 2", "format version is 2"},
       {base + "# caf\xE9 au lait", "UTF-8"},
-      {"\xFF\xFE" + base, "UTF-16"},
+      {"\xFF\xFE" + base, "save the file as UTF-8"},
       {"name = \"mine\"", "family is missing"},
       {std::string(20000, '['), "at most 16384 bytes"}};
   for (const auto& [text, expected] : cases) {
