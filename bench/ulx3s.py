@@ -103,6 +103,17 @@ def measure_memory(simulator: Path, folder: Path) -> None:
         print(f"LiteDRAM, simulated: {model.benchmark()}")
 
 
+def blind_prediction(model: Path, samples: Path) -> int:
+    """From memory figures that were assumed, where the board's own are fitted to LiteDRAM."""
+    board = model.with_name("assumed.toml")
+    board.write_text(
+        f'base = "{BOARD}"\n[memory]\n'
+        "read_efficiency = 0.9\nwrite_efficiency = 0.9\nread_latency_ns = 320\n"
+    )
+    options = ["--board", board, "--data", samples, "-o", model.with_name("assumed")]
+    return int(voxsmith("compile", model, *options)["predicted"]["cycles"])
+
+
 def simulate(targets: Targets) -> None:
     simulator = build_simulator(scratch("ulx3s"))
     for name, model in networks().items():
@@ -121,6 +132,7 @@ def simulate(targets: Targets) -> None:
         targets.require(f"{name}: LiteDRAM's checker finds no timing violation", not complaints)
         predicted = json.loads((bundle / "report.json").read_text())["predicted"]["cycles"]
         print(f"{name}: {predicted:,} cycles predicted; simulated with LiteDRAM: {counters}")
+        print(f"{name}: {blind_prediction(folder / 'model.onnx', samples):,} from assumed figures")
         error = 100 * abs(predicted / counters["cycles"] - 1)
         targets.at_most(f"{name}: error of the prediction", error, 5, "%")
     measure_memory(simulator, folder)
