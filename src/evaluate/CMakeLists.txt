@@ -1,1 +1,1 @@
-voxsmith_component(evaluate PUBLIC voxsmith_sets PRIVATE voxsmith_runtime)
+voxsmith_component(evaluate PUBLIC voxsmith_sets PRIVATE voxsmith_runtime TEST voxsmith_integer)

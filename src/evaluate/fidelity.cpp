@@ -163,7 +163,7 @@ Fidelity::Class Fidelity::worst_class() const {
   return worst;
 }
 
-double Fidelity::sample_cost() const {
+double Fidelity::mean_squared_sample_error() const {
   const std::vector<double> errors = sample_errors();
   double sum = 0;
   double weights = 0;
@@ -171,16 +171,29 @@ double Fidelity::sample_cost() const {
     sum += samples_[index].weight * bounded_square(errors[index]);
     weights += samples_[index].weight;
   }
-  return sum / weights + bounded_square(worst_class().loss);
+  return sum / weights;
 }
 
-double Fidelity::cost() const {
+double Fidelity::mean_squared_channel_error() const {
   const std::vector<Channel> channels = channel_errors();
-  double sum = sample_cost();
+  double sum = 0;
   for (const Channel& channel : channels) {
     sum += bounded_square(channel.error) / std::ssize(channels);
   }
   return sum;
+}
+
+double Fidelity::sample_cost() const {
+  return mean_squared_sample_error() + bounded_square(worst_class().loss);
+}
+
+bool Fidelity::beats(const Fidelity& other, double share) const {
+  // One changed answer can lose a rare class whole. A loss that both have must not hide the rest.
+  const double shared_loss = bounded_square(std::min(worst_class().loss, other.worst_class().loss));
+  const auto cost = [&](const Fidelity& own) {
+    return own.sample_cost() + own.mean_squared_channel_error() - shared_loss;
+  };
+  return cost(*this) < share * cost(other);
 }
 
 double int8_error_limit(const Graph& graph) {

@@ -45,9 +45,10 @@ class Fidelity {
   };
   Class worst_class() const;
 
-  /// Sums of squared errors, by which to choose among models. The first leaves channels aside.
+  /// The squared errors of the samples and of the worst class, by which to choose among models.
   double sample_cost() const;
-  double cost() const;
+  /// Whether the squared errors, with those of the channels, are below `share` of the other's.
+  bool beats(const Fidelity& other, double share) const;
 
  private:
   struct Sums {
@@ -70,6 +71,8 @@ class Fidelity {
 
   void compare_answers(const FloatMap& expected, const FloatMap& actual, SampleRecord& record);
   std::vector<Channel> channel_errors() const;
+  double mean_squared_sample_error() const;
+  double mean_squared_channel_error() const;
 
   std::vector<Clip> bounds_;
   float threshold_;

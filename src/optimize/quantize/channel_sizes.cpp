@@ -20,6 +20,23 @@ constexpr double kLeastOutputLiveliness = 1.0 / 4;
 /// An input's channel has no weights to go by.
 constexpr double kInputRoom = 1.5;
 
+/// How far new samples may take a quiet channel towards the liveliest: from 0 to 1, on a log scale.
+/// A late layer's channels sleep until their pattern comes, which a few samples may not bring. That
+/// shows as peaks that vary among the samples, so the share grows by their standard error.
+double waking_share(const TensorStatistics& seen) {
+  constexpr double kLeastWaking = 1.0 / 3;
+  double variations = 0;
+  double live_channels = 0;
+  for (const Dispersion& peaks : seen.channel_peaks) {
+    if (const std::optional<double> variation = peaks.variation()) {
+      variations += *variation;
+      ++live_channels;
+    }
+  }
+  const double variation = variations / std::max(1.0, live_channels);
+  return std::min(1.0, kLeastWaking + variation / std::sqrt(seen.samples));
+}
+
 class SizeEstimator {
  public:
   SizeEstimator(const LayerGraph& graph, const Statistics& statistics,
@@ -128,14 +145,15 @@ class SizeEstimator {
     const bool trusted = seen(layer.output).observations >= kTrustedObservations;
     // A lively channel is one in the top quarter, so that one odd channel does not set the measure.
     const double lively_share = shares[trusted ? shares.size() / 4 : 0];
+    const double waking = waking_share(seen(layer.output));
     ChannelSizes& sizes = sizes_[layer.output];
     for (size_t channel = 0; channel < reach.size(); ++channel) {
       const double lively = std::max(seen_size[channel], lively_share * reach[channel]);
       const double usual =
           trusted ? std::max(seen_size[channel], least_liveliness * lively) : lively;
       sizes.usual.push_back(usual);
-      // New samples may make any channel as lively as the liveliest was.
-      sizes.roomy.push_back(std::cbrt(usual * usual * std::max(usual, shares[0] * reach[channel])));
+      const double liveliest = std::max(usual, shares[0] * reach[channel]);
+      sizes.roomy.push_back(std::pow(usual, 1 - waking) * std::pow(liveliest, waking));
     }
   }
 

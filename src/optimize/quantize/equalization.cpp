@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <ranges>
 #include <span>
 
 #include "base/disjoint_sets.hpp"
@@ -122,6 +123,17 @@ class Equalizer {
     }
   }
 
+  bool has_one_gain(TensorId tensor) {
+    return std::ranges::all_of(
+        std::views::iota(int64_t{0}, channels(tensor)),
+        [&](int64_t channel) { return &demands(tensor, channel) == &demands(tensor, 0); });
+  }
+
+  /// How far apart the channels lie that one gain for the whole tensor would newly join.
+  double cost_of_one_gain(TensorId tensor) {
+    return has_one_gain(tensor) ? 0 : unevenness(sizes_[tensor].usual);
+  }
+
   void tie_if_alike(TensorId tensor) {
     if (unevenness(sizes_[tensor].usual) <= kAlike) {
       tie_within(tensor);
@@ -186,7 +198,7 @@ class Equalizer {
                           },
                           [&](const Multiply&) {
                             const bool last_is_even =
-                                unevenness(sizes_[last].usual) <= unevenness(sizes_[first].usual);
+                                cost_of_one_gain(last) <= cost_of_one_gain(first);
                             tie_within(last_is_even ? last : first);
                             tie_through(layer, last_is_even ? first : last);
                           },

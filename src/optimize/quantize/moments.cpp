@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kLongestRun = 160;
 constexpr int64_t kLargestFilter = 1 << 16;
-constexpr int64_t kFewestWindows = 64;
+constexpr int64_t kFewestWindows = 8;
 constexpr int64_t kUsualWindows = 1024;
 constexpr int64_t kMostWindows = 32768;
 /// A large map gets more than the usual windows, for this share of the layer's own multiplies.

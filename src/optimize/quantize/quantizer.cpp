@@ -119,7 +119,7 @@ class Trials {
         break;
       }
       Attempt other = attempt(model, coverage);
-      if (other.fidelity.cost() < kCostForOtherRanges * best.fidelity.cost()) {
+      if (other.fidelity.beats(best.fidelity, kCostForOtherRanges)) {
         best = std::move(other);
       }
     }
@@ -164,18 +164,21 @@ Trials::Attempt quantize_as_given(const Graph& graph, const Samples& calibration
   const Calibrated model(source, samples, options);
   const Trials trials(graph, samples, model.statistics);
   Trials::Attempt best = trials.with_best_ranges(model);
-  if (trials.share_of_limit(best) > kAlarmingShare) {
-    if (const std::optional<Graph> separated = with_sizes_separated(source, trials.witnesses())) {
+  const int64_t plain_layers = std::ssize(best.quantization.graph.nodes);
+  for (const Separation separation : {Separation::kSwishes, Separation::kEverything}) {
+    if (trials.share_of_limit(best) <= kAlarmingShare) {
+      break;
+    }
+    if (const auto separated = with_sizes_separated(source, trials.witnesses(), separation)) {
       Trials::Attempt other = trials.with_best_ranges(Calibrated(*separated, samples, options));
-      if (other.fidelity.cost() < kCostForMoreLayers * best.fidelity.cost()) {
-        other.quantization.added_layers =
-            std::ssize(other.quantization.graph.nodes) - std::ssize(best.quantization.graph.nodes);
+      if (other.fidelity.beats(best.fidelity, kCostForMoreLayers)) {
         best = std::move(other);
       }
     }
   }
 
   Quantization& result = best.quantization;
+  result.added_layers = std::ssize(result.graph.nodes) - plain_layers;
   result.warnings = silent_layers(model);
   if (!samples.faulty().empty()) {
     result.warnings.push_back(fmt::format(
@@ -223,7 +226,7 @@ Quantization quantize(const Graph& graph, const Samples& calibration,
   if (const std::optional<WindowCopies> copies = with_window_copies(graph)) {
     Trials::Attempt other =
         quantize_as_given(copies->graph, CopiedSamples(calibration, *copies), options);
-    if (other.fidelity.cost() < kCostForMoreLayers * best.fidelity.cost()) {
+    if (other.fidelity.beats(best.fidelity, kCostForMoreLayers)) {
       take_original_inputs(other.quantization, graph, *copies);
       best = std::move(other);
     }

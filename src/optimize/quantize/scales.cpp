@@ -22,12 +22,12 @@ constexpr double kLeastScale = 1e-35;
 constexpr double kMostWidening = 4;
 constexpr int kMostCoarseningPasses = 16;
 
-/// The deviation of the samples' peaks, over their mean.
 double peak_variation(const TensorStatistics& seen) {
-  const std::vector<double>& peaks = seen.peaks;
-  const double sum = std::reduce(peaks.begin(), peaks.end());
-  const double squares = std::inner_product(peaks.begin(), peaks.end(), peaks.begin(), 0.0);
-  return sum == 0 ? 0 : std::sqrt(std::max(0.0, std::ssize(peaks) * squares / (sum * sum) - 1));
+  Dispersion dispersion;
+  for (const double peak : seen.peaks) {
+    dispersion.add(peak);
+  }
+  return dispersion.variation().value_or(0);
 }
 
 /// New samples exceed the range of a few values, or of a few samples, and the more so the less

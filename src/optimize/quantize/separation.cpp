@@ -43,6 +43,25 @@ Affine only(const Band& band, int64_t channels, float filler = 0) {
   return mask;
 }
 
+/// For a node that computes x * gate(x).
+std::optional<Curve> gate_of(const Node& node) {
+  const auto* curve = std::get_if<Curve>(&node.op);
+  if (curve != nullptr && curve->kind == Curve::kSwish) {
+    return Curve{Curve::kSigmoid};
+  }
+  if (curve != nullptr && curve->kind == Curve::kHardSwish) {
+    return Curve{Curve::kHardSigmoid, 1.F / 6, 0.5F};
+  }
+  return std::nullopt;
+}
+
+/// The same values, which are free to take other steps.
+TensorId add_copy(Rewriter& rewriter, TensorId tensor) {
+  const int64_t channels = rewriter.shape(tensor).channels;
+  const Affine same{std::vector<float>(channels, 1), std::vector<float>(channels)};
+  return rewriter.add("rescale", same, {tensor});
+}
+
 class Separator {
  public:
   Separator(const Graph& graph, const std::vector<Witness>& samples)
@@ -67,15 +86,21 @@ class Separator {
   }
 
   void separate(Rewriter& rewriter, const Node& node) const {
+    if (const std::optional<Curve> gate = gate_of(node)) {
+      // Only the gate needs a table, and one step suits it: it is flat where channels are large.
+      const TensorId x = node.inputs[0];
+      rewriter.add("product", Multiply{},
+                   {x, rewriter.add("gate", *gate, {add_copy(rewriter, x)})});
+      return;
+    }
     if (const std::vector<Band> bands = bands_for(node); bands.size() > 1) {
       run_in_bands(rewriter, node, bands);
       return;
     }
     std::vector<TensorId> inputs = node.inputs;
     for (TensorId& input : inputs) {
-      if (const size_t channels = peaks_[input].size(); needs_copy(node, input)) {
-        const Affine same{std::vector<float>(channels, 1), std::vector<float>(channels)};
-        input = rewriter.add("rescale", same, {input});
+      if (needs_copy(node, input)) {
+        input = add_copy(rewriter, input);
       }
     }
     rewriter.add("whole", node.op, inputs);
@@ -153,10 +178,18 @@ class Separator {
 
 }  // namespace
 
-std::optional<Graph> with_sizes_separated(const Graph& graph, const std::vector<Witness>& samples) {
+std::optional<Graph> with_sizes_separated(const Graph& graph, const std::vector<Witness>& samples,
+                                          Separation separation) {
+  const auto is_candidate = [&](const Node& node) {
+    return separation == Separation::kEverything || gate_of(node).has_value();
+  };
+  if (std::ranges::none_of(graph.nodes, is_candidate)) {
+    return std::nullopt;
+  }
   const Separator separator(graph, samples);
   return rewrite(
-      graph, [&](const Node& node) { return separator.ties_unlike_sizes(node); },
+      graph,
+      [&](const Node& node) { return is_candidate(node) && separator.ties_unlike_sizes(node); },
       [&](Rewriter& rewriter, const Node& node) { separator.separate(rewriter, node); });
 }
 

@@ -59,6 +59,7 @@ void observe(TensorStatistics& statistics, const FloatMap& map) {
   share_out(map.shape.channels, kCyclesForAValue * map.shape.elements(), [&](int64_t channel) {
     peaks[channel] = observe_channel(statistics, channel,
                                      std::span(map.values).subspan(channel * positions, positions));
+    statistics.channel_peaks[channel].add(peaks[channel]);
   });
   for (auto& [reader, moments] : statistics.moments) {
     moments.observe(map);
@@ -77,6 +78,7 @@ Statistics empty_statistics(const Graph& graph, const LayerGraph& layers) {
     const int64_t channels = graph.tensors[source].channels;
     statistics[source].ranges.assign(channels, {kInfinity, -kInfinity});
     statistics[source].sums.resize(channels);
+    statistics[source].channel_peaks.resize(channels);
     if (with_histograms) {
       statistics[source].histograms.resize(channels);
     }
@@ -196,6 +198,19 @@ void Histogram::add(std::span<const float> values, int64_t stride, double magnit
     counts_[bin] += static_cast<float>(added[bin]);
     zeros_ -= added[bin];
   }
+}
+
+void Dispersion::add(double value) {
+  ++count_;
+  sum_ += value;
+  squares_ += value * value;
+}
+
+std::optional<double> Dispersion::variation() const {
+  if (sum_ == 0) {
+    return std::nullopt;
+  }
+  return std::sqrt(std::max(0.0, count_ * squares_ / (sum_ * sum_) - 1));
 }
 
 Interval TensorStatistics::range() const {

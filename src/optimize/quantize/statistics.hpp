@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -54,13 +55,27 @@ class Histogram {
   double bin_width_ = 0;
 };
 
+/// How much some numbers differ, none of which is negative.
+class Dispersion {
+ public:
+  void add(double value);
+  /// Their deviation over their mean, unless they are all zero.
+  std::optional<double> variation() const;
+
+ private:
+  double count_ = 0;
+  double sum_ = 0;
+  double squares_ = 0;
+};
+
 struct TensorStatistics {
   int64_t samples = 0;
   int64_t observations = 0;      ///< Of each channel.
   std::vector<Interval> ranges;  ///< From the least value to the greatest, with or without zero.
   std::vector<double> sums;
-  std::vector<Histogram> histograms;  ///< Empty where a layer only moves values about.
-  std::vector<double> peaks;          ///< The largest magnitude in each sample.
+  std::vector<Histogram> histograms;      ///< Empty where a layer only moves values about.
+  std::vector<double> peaks;              ///< The largest magnitude in each sample.
+  std::vector<Dispersion> channel_peaks;  ///< The same, within each channel.
   /// For convolutions that read the tensor, by their Layer::output.
   std::map<TensorId, InputMoments> moments;
   bool whole_numbers = false;  ///< Only looked at for inputs.

@@ -183,6 +183,41 @@ TEST(FarApart, LayersAreAddedOnlyWhereAnswersWouldSuffer) {
   }
 }
 
+TEST(FarApart, ASwishOfUnlikeChannelsTakesOnlyTwoMoreLayers) {
+  const std::vector<float> sizes{30, 2, 0.1F, 0.005F};
+  for (const Curve::Kind kind : {Curve::kSwish, Curve::kHardSwish}) {
+    FloatGraphBuilder b;
+    const TensorId x = b.add(Affine{sizes, {0, 0, 0, 0}}, {b.conv(b.input({3, {3, 6, 7}}), 4)});
+    b.output(b.conv(b.add(Curve{kind}, {x}), 4, {}));
+    std::vector<float>& weights = b.last_conv().weights;
+    for (size_t index = 0; index < weights.size(); ++index) {
+      weights[index] /= sizes[index % sizes.size()];
+    }
+    const Quantization quantization = quantize(b.graph, RandomSamples(b.graph, {}));
+    EXPECT_EQ(quantization.added_layers, 2);
+    EXPECT_LT(
+        errors_on(b.graph, quantization.graph, RandomSamples(b.graph, {.seed = 1}).samples).channel,
+        0.05);
+  }
+}
+
+TEST(FarApart, AProductLeavesItsOneStepToTheSideThatHasOneAlready) {
+  // The gate's channels lie further apart than the values', but its table has tied them.
+  FloatGraphBuilder b;
+  const TensorId input = b.input({3, {3, 6, 7}});
+  const TensorId x = b.add(Affine{{1, 1, 0.02F, 1}, {0, 0, 0, 0}}, {b.conv(input, 4)});
+  const TensorId shut = b.add(Affine{{1, 1, 1, 1}, {0, 0, 0, -8}}, {b.conv(input, 4)});
+  b.output(b.conv(b.add(Multiply{}, {x, b.add(Curve{}, {shut})}), 4, {}));
+  for (int output = 0; output < 4; ++output) {
+    b.last_conv().weights[4 * output + 2] *= 50;
+  }
+  const Quantization quantization = quantize(b.graph, RandomSamples(b.graph, {}));
+  EXPECT_EQ(quantization.added_layers, 0);
+  EXPECT_LT(
+      errors_on(b.graph, quantization.graph, RandomSamples(b.graph, {.seed = 1}).samples).channel,
+      0.04);
+}
+
 TEST(FarApart, ChannelsBelowARelu6KeepTheirLevels) {
   FloatGraphBuilder b;
   const Affine uneven{{20, 0.02F, 1, 0.002F}, {0, 0, 0, 0}};

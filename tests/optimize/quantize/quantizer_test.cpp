@@ -239,6 +239,38 @@ TEST(Quantizer, RoundsWeightsSoThatTheirErrorsCancel) {
   }
 }
 
+TEST(Quantizer, SixteenSamplesSufficeToCancelADenseLayersErrors) {
+  FloatGraphBuilder b;
+  b.output(b.conv(b.input({64}), 32, {}));
+  EXPECT_LT(weight_error(b.graph, true), 0.75 * weight_error(b.graph, false));
+}
+
+TEST(Quantizer, LeavesAQuietChannelMoreRoomWhereChannelsComeAndGo) {
+  constexpr Shape kMap{8, {1, 16, 16}};
+  FloatGraphBuilder b;
+  b.output(b.conv(b.add(Clip{}, {b.conv(b.input(kMap), 8, {{.kernel = {1, 1, 2}}, 8})}), 2, {}));
+  std::ranges::fill(b.last_conv().weights, 1);
+  Conv& detector = std::get<Conv>(b.graph.nodes[0].op);
+  std::ranges::fill(detector.weights, 1);
+  std::ranges::fill(detector.bias, 0);
+  const auto step_of_quiet_channel = [&](bool come_and_go) {
+    RandomSamples samples(b.graph, {});
+    for (int64_t turn = 0; turn < samples.size(); ++turn) {
+      std::vector<float>& values = samples.samples[turn].inputs[0].values;
+      for (int64_t index = 0; index < kMap.elements(); ++index) {
+        const int64_t channel = index / kMap.positions();
+        // Its input is as large as any, but seldom gets far past the Relu.
+        const float limit = channel == 0 ? 0.05F : 1;
+        const bool is_away = come_and_go && channel != turn % kMap.channels;
+        values[index] = std::min(values[index], is_away ? 0 : limit);
+      }
+    }
+    const std::vector<float> gains = quantize(b.graph, samples).origins.at(1).value().gain;
+    return gains[0] / gains[1];
+  };
+  EXPECT_GT(step_of_quiet_channel(true), 2 * step_of_quiet_channel(false));
+}
+
 TEST(Quantizer, LeavesMoreRoomWhereTheSamplesDiffer) {
   FloatGraphBuilder b;
   b.output(b.conv(b.input(kShape), 4));
