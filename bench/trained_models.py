@@ -1,7 +1,7 @@
 """Other people's trained models on real data: does INT8 keep their answers?
 
-VoxNet and MeshNet come from VOXSMITH_DATA, and ResNet-18 from the Hugging Face hub. The scan and
-the photographs come from Debian packages.
+VoxNet and MeshNet come from VOXSMITH_DATA, and ResNet-18 and EfficientNet-B0 from the Hugging Face
+hub. The scan and the photographs come from Debian packages.
 """
 
 from pathlib import Path
@@ -69,7 +69,8 @@ def meshnet(targets: Targets) -> None:
         targets.at_least(f"MeshNet, Dice of {name} ({theirs.sum() / 1000:.0f} ml)", dice, 0.97)
 
 
-def resnet18(targets: Targets) -> None:
+def classify_photographs(name: str) -> tuple[Any, Any, Any]:
+    """The logits of one of timm's networks: in float, in INT8, and by ONNX Runtime's quantiser."""
     from bench.models import import_torchvision
 
     import_torchvision()
@@ -77,7 +78,7 @@ def resnet18(targets: Targets) -> None:
     import torch
     from PIL import Image
 
-    network = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    network = timm.create_model(name, pretrained=True).eval()
     data: Any = timm.data
     transform = data.create_transform(**data.resolve_model_data_config(network))
 
@@ -87,26 +88,45 @@ def resnet18(targets: Targets) -> None:
     wallpapers = sorted(debian_package("mate-backgrounds").rglob("nature/*.jpg"))
     calibration = load(wallpapers + photographs("opencv-doc", OPENCV_CALIBRATION))
     test = load(photographs("python3-skimage", SCIKIT_IMAGE) + photographs("opencv-doc", OPENCV))
-    model = scratch("trained_models") / "resnet18.onnx"
+    model = scratch("trained_models") / f"{name}.onnx"
     torch.onnx.export(network, (torch.from_numpy(test[:1]),), model, verbose=False)
 
-    expected = onnxruntime_output(model, test)
-    actual = run(compile_model(model, calibration), test)
-    kept = actual.argmax(1) == expected.argmax(1)
-    best_two = np.sort(torch.from_numpy(expected).softmax(1).numpy())[:, :-3:-1]
     peer = quantize_with_onnxruntime(model, {onnx.load(model).graph.input[0].name: calibration})
-    peer_kept = np.sum(onnxruntime_output(peer, test).argmax(1) == expected.argmax(1))
+    actual = run(compile_model(model, calibration), test)
+    return onnxruntime_output(model, test), actual, onnxruntime_output(peer, test)
+
+
+def answers_kept(logits: Any, expected: Any) -> Any:
+    return logits.argmax(1) == expected.argmax(1)
+
+
+def resnet18(targets: Targets) -> None:
+    expected, actual, peer = classify_photographs("resnet18.a1_in1k")
+    kept = answers_kept(actual, expected)
     targets.at_most("ResNet-18, INT8 error", relative_error(actual, expected), 0.1)
-    targets.at_least("ResNet-18, top-1 answers kept", kept.sum(), len(test))
-    print("The float model's two best chances where it changed:", best_two[~kept].round(3).tolist())
-    print(f"ONNX Runtime's own quantiser keeps {peer_kept}")
+    targets.at_least("ResNet-18, top-1 answers kept", kept.sum(), len(kept))
+    leads = np.diff(np.sort(expected)[:, -2:])[:, 0]
+    print("The float logits' leads where the answer changed:", leads[~kept].round(2).tolist())
+    print(f"ONNX Runtime's own quantiser keeps {answers_kept(peer, expected).sum()}")
+
+
+def efficientnet(targets: Targets) -> None:
+    """It has X3D's blocks, whose Swishes join channels of very different sizes once trained."""
+    expected, actual, peer = classify_photographs("efficientnet_b0.ra_in1k")
+    targets.at_most(
+        "EfficientNet-B0, INT8 error against that of ONNX Runtime's quantiser",
+        relative_error(actual, expected),
+        relative_error(peer, expected),
+    )
+    ours, theirs = (answers_kept(logits, expected).sum() for logits in (actual, peer))
+    print(f"Of {len(expected)} answers it keeps {ours}, and ONNX Runtime's quantiser {theirs}")
 
 
 def main(arguments: list[str]) -> int:
-    checks = {check.__name__: check for check in (voxnet, meshnet, resnet18)}
+    checks = {check.__name__: check for check in (voxnet, meshnet, resnet18, efficientnet)}
     targets = Targets()
     for name in arguments or checks:
-        if name != "resnet18" and not (SHARED / "models").is_dir():
+        if name in ("voxnet", "meshnet") and not (SHARED / "models").is_dir():
             print(f"Skipping {name}: there are no models in {SHARED}. Set VOXSMITH_DATA.")
         else:
             checks[name](targets)
