@@ -8,6 +8,8 @@ from bench.harness import Outcome, Targets, scratch, timed_voxsmith
 from bench.simulation import dense_model, write_noise
 
 GROWTH = 10
+# The longer clips need more contiguous memory than the board's stock kernel gives.
+BOARD = f'base = "zcu102"\n[memory]\ncontiguous_bytes = {512 << 20}\n'
 
 
 def with_longer_clips(model_path: Path, output: Path) -> Path:
@@ -26,8 +28,10 @@ def with_longer_clips(model_path: Path, output: Path) -> Path:
 def compile_model(model: Path, clips: int = 8) -> Outcome:
     folder = scratch("compile_time")
     data = write_noise(model, clips, folder / "noise.npy")
+    board = folder / "zcu102.toml"
+    board.write_text(BOARD)
     outcome = timed_voxsmith(
-        "compile", model, "--board", "zcu102", "--data", data, "-o", folder / "bundle"
+        "compile", model, "--board", board, "--data", data, "-o", folder / "bundle"
     )
     print(f"{model.name}, {clips} clips: {outcome.cpu_seconds:.1f} s of CPU time")
     return outcome
