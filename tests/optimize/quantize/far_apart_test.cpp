@@ -165,6 +165,11 @@ TEST(FarApart, EveryOutputChannelOfRandomNetworksKeepsItsAnswer) {
   EXPECT_LT(total / kNetworks, 0.04);
 }
 
+/// On samples that calibration did not see.
+double worst_channel_error(const Graph& graph, const Quantization& quantization) {
+  return errors_on(graph, quantization.graph, RandomSamples(graph, {.seed = 1}).samples).channel;
+}
+
 TEST(FarApart, LayersAreAddedOnlyWhereAnswersWouldSuffer) {
   for (const bool counts : {false, true}) {
     FloatGraphBuilder b;
@@ -177,9 +182,7 @@ TEST(FarApart, LayersAreAddedOnlyWhereAnswersWouldSuffer) {
     }
     const Quantization quantization = quantize(b.graph, RandomSamples(b.graph, {}));
     EXPECT_EQ(quantization.added_layers > 0, counts);
-    EXPECT_LT(
-        errors_on(b.graph, quantization.graph, RandomSamples(b.graph, {.seed = 1}).samples).channel,
-        0.04);
+    EXPECT_LT(worst_channel_error(b.graph, quantization), 0.04);
   }
 }
 
@@ -195,9 +198,7 @@ TEST(FarApart, ASwishOfUnlikeChannelsTakesOnlyTwoMoreLayers) {
     }
     const Quantization quantization = quantize(b.graph, RandomSamples(b.graph, {}));
     EXPECT_EQ(quantization.added_layers, 2);
-    EXPECT_LT(
-        errors_on(b.graph, quantization.graph, RandomSamples(b.graph, {.seed = 1}).samples).channel,
-        0.05);
+    EXPECT_LT(worst_channel_error(b.graph, quantization), 0.05);
   }
 }
 
@@ -213,9 +214,7 @@ TEST(FarApart, AProductLeavesItsOneStepToTheSideThatHasOneAlready) {
   }
   const Quantization quantization = quantize(b.graph, RandomSamples(b.graph, {}));
   EXPECT_EQ(quantization.added_layers, 0);
-  EXPECT_LT(
-      errors_on(b.graph, quantization.graph, RandomSamples(b.graph, {.seed = 1}).samples).channel,
-      0.04);
+  EXPECT_LT(worst_channel_error(b.graph, quantization), 0.04);
 }
 
 TEST(FarApart, ChannelsBelowARelu6KeepTheirLevels) {
@@ -224,9 +223,7 @@ TEST(FarApart, ChannelsBelowARelu6KeepTheirLevels) {
   b.output(b.add(Clip{0, 6}, {b.add(uneven, {b.conv(b.input({3, {3, 6, 7}}), 4)})}));
   const Quantization quantization = quantize(b.graph, RandomSamples(b.graph, {}));
   EXPECT_EQ(quantization.graph.nodes.size(), 1);
-  EXPECT_LT(
-      errors_on(b.graph, quantization.graph, RandomSamples(b.graph, {.seed = 1}).samples).channel,
-      0.03);
+  EXPECT_LT(worst_channel_error(b.graph, quantization), 0.03);
 }
 
 }  // namespace
